@@ -1,0 +1,88 @@
+#include "cpu_counter.h"
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+
+#include "block_table.h"
+#include "event_log.h"
+
+namespace headroom::cpu_counter {
+namespace {
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+BlockTable own_blocks;
+BlockTable foreign_blocks;
+std::atomic<int64_t> live, peak, low, foreign;
+c10::Allocator* inner;
+c10::Deleter inner_deleter;
+
+void count(const void* address, int64_t change) {
+  if (change == 0) return;
+  int64_t now = live.fetch_add(change, kRelaxed) + change;
+  std::atomic<int64_t>& extreme = change > 0 ? peak : low;
+  int64_t seen = extreme.load(kRelaxed);
+  while ((change > 0 ? now > seen : now < seen) && !extreme.compare_exchange_weak(seen, now, kRelaxed)) {
+  }
+  event_log::record(0, address, change);
+}
+
+// Blocks from before the wrapper arrive here too, through raw_deleter().
+void count_and_delete(void* address) {
+  if (address) count(address, -own_blocks.drop_reference(address));
+  inner_deleter(address);
+}
+
+struct CountingAllocator final : c10::Allocator {
+  c10::DataPtr allocate(size_t bytes) override {
+    c10::DataPtr block = inner->allocate(bytes);
+    if (block.context && block.deleter == inner_deleter) {
+      count(block.context, own_blocks.replace(block.context, bytes));
+      block.deleter = count_and_delete;
+    }
+    return block;
+  }
+
+  bool is_simple_data_ptr(const c10::DataPtr& block) const override { return inner->is_simple_data_ptr(block); }
+
+  c10::Deleter raw_deleter() const override { return count_and_delete; }
+
+  void copy_data(void* to, const void* from, size_t bytes) const override { inner->copy_data(to, from, bytes); }
+};
+
+// Raw bytes, so that no destructor runs at exit while other threads still allocate.
+alignas(CountingAllocator) char wrapper[sizeof(CountingAllocator)];
+
+}  // namespace
+
+c10::Allocator* wrap(c10::Allocator* original) {
+  if (!inner && original->raw_deleter()) {
+    inner = original;
+    inner_deleter = original->raw_deleter();
+    new (wrapper) CountingAllocator;
+  }
+  return inner == original ? std::launder(reinterpret_cast<CountingAllocator*>(wrapper)) : nullptr;
+}
+
+bool allocated(const c10::DataPtr& block) { return block.deleter == count_and_delete; }
+
+void adopt(const void* address, int64_t bytes) {
+  int64_t change = foreign_blocks.add_reference(address, bytes);
+  foreign.fetch_add(change, kRelaxed);
+  count(address, change);
+}
+
+void release(const void* address) {
+  int64_t change = -foreign_blocks.drop_reference(address);
+  foreign.fetch_add(change, kRelaxed);
+  count(address, change);
+}
+
+Reading read() {
+  int64_t now = live.load(kRelaxed);
+  return {now, std::max(now, peak.exchange(now, kRelaxed)), std::min(now, low.exchange(now, kRelaxed)),
+          foreign.load(kRelaxed)};
+}
+
+}  // namespace headroom::cpu_counter

@@ -1,0 +1,21 @@
+// Calls libtorch's CUDA caching allocator through the vtable slots that Java gives it.
+#pragma once
+
+#include "c10.h"
+
+namespace headroom::cuda_allocator {
+
+struct Slots {
+  int initialized, get_device_stats, reset_peak_stats, attach_trace_tracker;
+};
+
+// Returns false if this libtorch has no CUDA.
+bool connect(Slots slots);
+
+// Reads a device's counters and starts a new peak. Makes no CUDA call. Returns false if the allocator has no figures.
+bool read(int8_t device, c10::DeviceStats& stats);
+
+// Sends single allocations to the event log from now on. The allocator offers no way to stop.
+void trace();
+
+}  // namespace headroom::cuda_allocator

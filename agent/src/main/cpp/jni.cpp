@@ -1,0 +1,155 @@
+// The native methods of dev.headroom.probe.NativeProbe, which documents them.
+#include <jni.h>
+
+#include <initializer_list>
+
+#include "cpu_counter.h"
+#include "cuda_allocator.h"
+#include "event_log.h"
+#include "symbols.h"
+
+#define NATIVE(type, name, ...) \
+  extern "C" JNIEXPORT type Java_dev_headroom_probe_NativeProbe_##name( \
+      [[maybe_unused]] JNIEnv* env, jclass, ##__VA_ARGS__)
+
+using namespace headroom;
+
+namespace {
+
+c10::Allocator* original_allocator;
+void (*set_cpu_allocator)(c10::Allocator*, uint8_t priority);
+bool (*grad_mode_enabled)();
+bool (*requires_grad)(const c10::TensorImpl*);
+const c10::Tensor& (*gradient_of)(const c10::TensorImpl*);
+
+template <typename Pointer>
+bool bind(Pointer& pointer, const char* name) {
+  return (pointer = find_symbol<Pointer>("libc10.so", name));
+}
+
+const c10::TensorImpl* impl_of(jlong handle) { return reinterpret_cast<const c10::Tensor*>(handle)->impl; }
+
+// Null unless the tensor has bytes on the CPU or a CUDA device.
+const c10::StorageImpl* storage_of(const c10::TensorImpl* tensor) {
+  const c10::StorageImpl* storage = tensor->storage;
+  return storage && storage->data.data && storage->bytes > 0 && storage->data.device_type <= c10::kCuda ? storage : nullptr;
+}
+
+bool is_foreign(const c10::StorageImpl& storage) {
+  return storage.data.device_type == c10::kCpu && !cpu_counter::allocated(storage.data);
+}
+
+jlong address_of(const c10::StorageImpl* storage) { return storage ? reinterpret_cast<jlong>(storage->data.data) : 0; }
+
+void fill(JNIEnv* env, jlongArray array, std::initializer_list<jlong> values) {
+  env->SetLongArrayRegion(array, 0, values.size(), values.begin());
+}
+
+}  // namespace
+
+NATIVE(jboolean, hasSymbol, jstring library, jstring name, jboolean load) {
+  char library_chars[256] = {};
+  char name_chars[256] = {};
+  env->GetStringUTFRegion(library, 0, env->GetStringLength(library), library_chars);
+  env->GetStringUTFRegion(name, 0, env->GetStringLength(name), name_chars);
+  return find_symbol(library_chars, name_chars, load ? 0 : RTLD_NOLOAD) != nullptr;
+}
+
+NATIVE(jboolean, startCounting) {
+  c10::Allocator* (*get_cpu_allocator)();
+  if (!bind(get_cpu_allocator, "_ZN3c1015GetCPUAllocatorEv") ||
+      !bind(set_cpu_allocator, "_ZN3c1015SetCPUAllocatorEPNS_9AllocatorEh") ||
+      !bind(grad_mode_enabled, "_ZN3c108GradMode10is_enabledEv") ||
+      !bind(requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv") ||
+      !bind(gradient_of, "_ZNK3c1010TensorImpl4gradEv")) {
+    return false;
+  }
+  original_allocator = get_cpu_allocator();
+  c10::Allocator* counting = cpu_counter::wrap(original_allocator);
+  if (counting) set_cpu_allocator(counting, 0);
+  // libtorch ignores the call if an allocator of higher priority is in place.
+  return get_cpu_allocator() == counting;
+}
+
+NATIVE(void, stopCounting) { set_cpu_allocator(original_allocator, 0); }
+
+NATIVE(jboolean, connectCuda, jint initialized, jint get_stats, jint reset_peak, jint attach_tracker) {
+  return cuda_allocator::connect({initialized, get_stats, reset_peak, attach_tracker});
+}
+
+NATIVE(void, readCpu, jlongArray out) {
+  cpu_counter::Reading reading = cpu_counter::read();
+  fill(env, out, {reading.live, reading.peak, reading.low, reading.foreign});
+}
+
+NATIVE(jboolean, readCuda, jint device, jlongArray out) {
+  c10::DeviceStats stats;
+  if (!cuda_allocator::read(device, stats)) return false;
+  fill(env, out,
+       {stats.allocated_bytes.all.current, stats.allocated_bytes.all.peak, stats.reserved_bytes.all.current,
+        stats.inactive_split_bytes.all.current, stats.num_alloc_retries, stats.num_ooms});
+  return true;
+}
+
+NATIVE(jlong, cudaCapacity, jint device, jbyteArray uuid) try {
+  auto properties_of =
+      find_symbol<const c10::DeviceProperties* (*)(int8_t)>("libtorch_cuda.so", "_ZN2at4cuda19getDevicePropertiesEa");
+  if (!properties_of) return 0;
+  const c10::DeviceProperties* properties = properties_of(device);
+  env->SetByteArrayRegion(uuid, 0, sizeof properties->uuid, properties->uuid);
+  return properties->total_bytes;
+} catch (...) {
+  return 0;
+}
+
+NATIVE(jlong, describe, jlong handle) {
+  const c10::StorageImpl* storage = storage_of(impl_of(handle));
+  if (!storage) return 0;
+  int device = storage->data.device_type == c10::kCuda ? storage->data.device_index + 1 : 0;
+  return storage->bytes << 9 | is_foreign(*storage) << 8 | device;
+}
+
+NATIVE(jlong, adopt, jlong handle) {
+  const c10::StorageImpl* storage = storage_of(impl_of(handle));
+  if (storage) cpu_counter::adopt(storage->data.data, storage->bytes);
+  return address_of(storage);
+}
+
+NATIVE(void, release, jlong address) { cpu_counter::release(reinterpret_cast<void*>(address)); }
+
+NATIVE(void, inspect, jlong handle, jlongArray out) {
+  const c10::StorageImpl* storage = storage_of(impl_of(handle));
+  const c10::StorageImpl* gradient = storage_of(gradient_of(impl_of(handle)).impl);
+  if (gradient && is_foreign(*gradient)) gradient = nullptr;
+  fill(env, out,
+       {address_of(storage), storage ? storage->bytes : 0, address_of(gradient), gradient ? gradient->bytes : 0});
+}
+
+NATIVE(jboolean, gradMode) { return grad_mode_enabled(); }
+
+NATIVE(jboolean, requiresGrad, jlong handle) { return requires_grad(impl_of(handle)); }
+
+NATIVE(jlong, mallocFreeBytes) {
+  struct Wide { size_t before[8], free_bytes, after; };
+  struct Narrow { unsigned before[8], free_bytes, after; };
+  if (auto mallinfo2 = find_symbol<Wide (*)()>("libc.so.6", "mallinfo2")) return mallinfo2().free_bytes;
+  if (auto mallinfo = find_symbol<Narrow (*)()>("libc.so.6", "mallinfo")) return mallinfo().free_bytes;
+  return 0;
+}
+
+NATIVE(void, startEvents, jint capacity) {
+  cuda_allocator::trace();
+  event_log::start(capacity);
+}
+
+NATIVE(jint, labelEvents, jint from, jint stack, jboolean any_thread) {
+  return event_log::label(from, stack, any_thread);
+}
+
+NATIVE(jint, stopEvents, jlongArray out) {
+  size_t room = env->GetArrayLength(out) * sizeof(jlong) / sizeof(event_log::Event);
+  jlong* longs = env->GetLongArrayElements(out, nullptr);
+  size_t count = event_log::stop(reinterpret_cast<event_log::Event*>(longs), longs ? room : 0);
+  if (longs) env->ReleaseLongArrayElements(out, longs, 0);
+  return count;
+}

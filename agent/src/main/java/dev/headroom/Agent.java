@@ -1,0 +1,125 @@
+package dev.headroom;
+
+import dev.headroom.cli.Request;
+import dev.headroom.instrument.Djl;
+import dev.headroom.instrument.Installer;
+import dev.headroom.probe.HostProbe;
+import dev.headroom.trace.Faults;
+import dev.headroom.trace.Json;
+import dev.headroom.trace.Text;
+import java.lang.instrument.Instrumentation;
+import java.lang.instrument.UnmodifiableClassException;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+
+/** The agent in one JVM, from its start or a live attach until the JVM ends or it is detached. */
+public final class Agent implements Installer.Listener {
+    private static @Nullable Agent current;
+
+    private final Options options;
+    private final boolean attached;
+    private final Installer installer;
+    private @Nullable HostProbe host;
+    private @Nullable Session session;
+
+    private Agent(Options options, boolean attached, Instrumentation instrumentation) {
+        this.options = options;
+        this.attached = attached;
+        installer = new Installer(instrumentation, this);
+    }
+
+    /** For {@code -javaagent}. */
+    public static synchronized void start(String argument, Instrumentation instrumentation) {
+        if (current != null) {
+            System.err.println("[headroom] is given twice; only the first one's options count");
+            return;
+        }
+        Options options = new Options(argument, System.getProperties(), System.getenv());
+        for (String problem : options.problems) {
+            System.err.println("[headroom] " + problem);
+        }
+        current = new Agent(options, false, instrumentation);
+        current.installer.install();
+    }
+
+    /** For the commands. An agent cannot return a value, so the answer goes into a property that the command reads. */
+    public static synchronized void answer(String request, Instrumentation instrumentation) {
+        Request parsed = Request.parse(request);
+        try {
+            parsed.answer(true, parsed.detach() ? detach() : attach(parsed.options(), instrumentation));
+        } catch (IllegalStateException refusal) {
+            parsed.answer(false, Text.reason(refusal));
+        } catch (Exception fault) {
+            parsed.answer(false, "failed: " + fault);
+        }
+    }
+
+    private static String attach(String argument, Instrumentation instrumentation) throws UnmodifiableClassException {
+        if (current != null) {
+            throw new IllegalStateException("already has Headroom; detach it first to change its options");
+        }
+        Options options = new Options(argument, System.getProperties(), System.getenv());
+        if (!options.problems.isEmpty()) {
+            throw new IllegalStateException(
+                    "was left alone: " + options.problems.get(0).replaceFirst("ignored (the )?", ""));
+        }
+        Faults.reset();
+        Agent agent = new Agent(options, true, instrumentation);
+        current = agent;
+        agent.installer.install();
+        if (!agent.installer.catchUp()) {
+            return "has Headroom now, which waits for DJL's PyTorch engine to start";
+        }
+        Session session = agent.session()
+                .orElseThrow(() -> new IllegalStateException("could not start Headroom; its standard error says why"));
+        return "has Headroom now; step lines go to its own log" + describeTrace(session.settledTracePath());
+    }
+
+    private static String detach() throws ExecutionException, TimeoutException, UnmodifiableClassException {
+        Agent agent = current;
+        if (agent == null) {
+            throw new IllegalStateException("has no Headroom to detach");
+        }
+        current = null;
+        agent.session().ifPresent(Session::detach);
+        agent.installer.remove();
+        agent.session().ifPresent(Session::release);
+        return "runs without Headroom now" + describeTrace(agent.session().flatMap(Session::settledTracePath));
+    }
+
+    private static String describeTrace(Optional<Path> trace) {
+        return trace.map(path -> ", and the trace is " + path.toAbsolutePath()).orElse("");
+    }
+
+    private synchronized Optional<Session> session() {
+        return Optional.ofNullable(session);
+    }
+
+    @Override
+    public void prepare() {
+        host();
+        Json.warmUp();
+    }
+
+    private synchronized HostProbe host() {
+        if (host == null) {
+            host = new HostProbe(Path.of("/"), options.hostLimit);
+        }
+        return host;
+    }
+
+    @Override
+    public synchronized void start(Djl djl) {
+        session = new Session(options, djl, host(), attached);
+        session.start();
+    }
+
+    @Override
+    public void failed(Throwable fault) {
+        System.err.println(
+                "[headroom] could not start, so this JVM runs without it: " + Text.oneLine(fault.toString()));
+    }
+}

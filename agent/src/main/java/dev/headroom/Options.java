@@ -1,0 +1,161 @@
+package dev.headroom;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.recorder.StepRange;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Text;
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Properties;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The agent's options. Each comes from the agent's argument, a system property or the environment, in that order of
+ * precedence. This runs in every JVM, with DJL or without, so it avoids what is slow to start.
+ */
+final class Options {
+    private static final List<String> NAMES =
+            List.of("trace", "trace-limit", "log-every", "host-limit", "metrics", "allocations", "tmpdir");
+    private static final String PROPERTY = "headroom.";
+    private static final String VARIABLE = "HEADROOM_";
+    private static final int TELLING_PREFIX = 4;
+
+    /** One line for each option that was ignored. */
+    final List<String> problems = new ArrayList<>();
+
+    /** Empty for the default name. */
+    String trace = "";
+
+    long traceLimit = 256 * MIB;
+    long logEvery;
+    long hostLimit;
+
+    @Nullable
+    InetSocketAddress metrics;
+
+    @Nullable
+    StepRange allocations;
+
+    String tmpdir;
+
+    Options(String argument, Properties properties, Map<String, String> environment) {
+        tmpdir = properties.getProperty("java.io.tmpdir", ".");
+        for (Map.Entry<String, String> variable : environment.entrySet()) {
+            if (variable.getKey().startsWith(VARIABLE)) {
+                String name = variable.getKey()
+                        .substring(VARIABLE.length())
+                        .toLowerCase(Locale.ROOT)
+                        .replace('_', '-');
+                // Others, such as HEADROOM_JAR, belong to the user's scripts.
+                if (resemblesOption(name) && !variable.getValue().isEmpty()) {
+                    set(name, variable.getValue(), variable.getKey());
+                }
+            }
+        }
+        for (String key : properties.stringPropertyNames()) {
+            if (key.startsWith(PROPERTY)) {
+                set(key.substring(PROPERTY.length()), properties.getProperty(key), key);
+            }
+        }
+        for (String option : argument.split(",", -1)) {
+            String[] parts = option.split("=", 2);
+            if (!option.isBlank()) {
+                set(parts[0].strip(), parts.length > 1 ? parts[1] : "", parts[0].strip());
+            }
+        }
+    }
+
+    private static boolean resemblesOption(String name) {
+        for (String known : NAMES) {
+            if (known.regionMatches(0, name, 0, TELLING_PREFIX)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private void set(String name, String text, String spelling) {
+        String value = text.strip();
+        try {
+            switch (name) {
+                case "trace" -> trace = path(value, "a file or 'off'");
+                case "trace-limit" -> traceLimit = size(value, MIB);
+                case "log-every" -> logEvery = number(value, Long.MAX_VALUE, "a number of steps, from 1 up");
+                case "host-limit" -> hostLimit = size(value, MIB);
+                case "metrics" -> metrics = value.equals("off") ? null : address(value);
+                case "allocations" -> allocations = range(value);
+                case "tmpdir" -> tmpdir = path(value, "a folder");
+                default ->
+                    problems.add("ignored the unknown option '" + Text.oneLine(spelling) + "'; the options are "
+                            + String.join(", ", NAMES));
+            }
+        } catch (IllegalArgumentException e) {
+            problems.add("ignored the option " + spelling + ": " + e.getMessage());
+        }
+    }
+
+    private static String path(String value, String wanted) {
+        if (value.isEmpty()) {
+            throw invalid(value, wanted);
+        }
+        return Path.of(value).toString();
+    }
+
+    private static long size(String value, long least) {
+        long bytes = Sizes.parse(value);
+        if (bytes < least) {
+            throw invalid(value, "a size of at least " + Sizes.format(least) + ", such as 512m or 2GiB");
+        }
+        return bytes;
+    }
+
+    private static long number(String value, long most, String wanted) {
+        try {
+            long number = Long.parseLong(value);
+            if (number >= 1 && number <= most) {
+                return number;
+            }
+        } catch (NumberFormatException e) {
+            throw invalid(value, wanted);
+        }
+        throw invalid(value, wanted);
+    }
+
+    private static InetSocketAddress address(String value) {
+        int colon = value.lastIndexOf(':');
+        int port = (int)
+                number(value.substring(colon + 1), 65535, "a port from 1 to 65535; write PORT, HOST:PORT or 'off'");
+        return InetSocketAddress.createUnresolved(colon > 0 ? value.substring(0, colon) : "127.0.0.1", port);
+    }
+
+    private static StepRange range(String value) {
+        String wanted = "a step or a range of steps, such as 100 or 100-102";
+        String[] ends = value.split("-", 2);
+        StepRange range = new StepRange(
+                number(ends[0], Long.MAX_VALUE, wanted), number(ends[ends.length - 1], Long.MAX_VALUE, wanted));
+        if (range.last() < range.first()) {
+            throw invalid(value, wanted);
+        }
+        return range;
+    }
+
+    private static IllegalArgumentException invalid(String value, String wanted) {
+        return new IllegalArgumentException("'" + Text.oneLine(value) + "' is not " + wanted);
+    }
+
+    /** Null for no trace. */
+    @Nullable
+    Path tracePath(Run run) {
+        String time = run.started().replaceAll("[-:]|\\..*|Z", "").replace('T', '-');
+        String pattern = trace.isEmpty() ? "headroom-" + time + "-%p.jsonl" : trace;
+        return trace.equals("off")
+                ? null
+                : Path.of(pattern.replace("%p", Long.toString(run.pid())).replace("%h", run.host()));
+    }
+}

@@ -1,0 +1,168 @@
+package dev.headroom;
+
+import dev.headroom.instrument.Djl;
+import dev.headroom.instrument.DjlHooks;
+import dev.headroom.output.Outputs;
+import dev.headroom.probe.Allocators;
+import dev.headroom.probe.ExactAllocators;
+import dev.headroom.probe.Gpus;
+import dev.headroom.probe.HostProbe;
+import dev.headroom.probe.NativeLibraries;
+import dev.headroom.recorder.Adoption;
+import dev.headroom.recorder.Evidence;
+import dev.headroom.recorder.Probes;
+import dev.headroom.recorder.Recorder;
+import dev.headroom.recorder.StepRange;
+import dev.headroom.rules.Inquiry;
+import dev.headroom.rules.OomMessage;
+import dev.headroom.rules.Rules;
+import dev.headroom.trace.Census;
+import dev.headroom.trace.Daemon;
+import dev.headroom.trace.Faults;
+import dev.headroom.trace.Notice;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.TraceRecord;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Consumer;
+
+/** Wires probes, recorder, rules and outputs together, for as long as the agent watches a running engine. */
+final class Session implements Recorder.Sink, Gpus.Listener {
+    /** The JVM itself then waits up to 300 ms for a thread that is stuck in a write. */
+    private static final long EXIT_MILLIS = 650;
+
+    private final Options options;
+    private final Djl djl;
+    private final HostProbe host;
+    private final List<String> notices = new ArrayList<>();
+    private final Allocators allocators;
+    private final Run run;
+    private final Outputs outputs;
+    private final Gpus gpus;
+    private final Recorder recorder;
+    private final Rules rules;
+    private final Thread exitHook = Daemon.create("exit", this::exit);
+
+    Session(Options options, Djl djl, HostProbe host, boolean attached) {
+        this.options = options;
+        this.djl = djl;
+        this.host = host;
+        NativeLibraries libraries = new NativeLibraries(Path.of(options.tmpdir));
+        allocators = Allocators.open(djl.versions().getOrDefault("libtorch", ""), libraries, djl, notices::add);
+        run = RunFacts.gather(djl, allocators, host, attached);
+        outputs = new Outputs(options.tracePath(run), options.traceLimit, options.logEvery, djl.loader());
+        gpus = new Gpus(allocators, libraries, this);
+        recorder = new Recorder(
+                new Probes(djl, allocators, gpus, host),
+                Objects.requireNonNullElse(options.allocations, StepRange.NONE),
+                this);
+        rules = new Rules(run, new Inquiries(new Evidence(recorder)), outputs);
+    }
+
+    private record Inquiries(Evidence evidence) implements Inquiry {
+        @Override
+        public Optional<Census> census() {
+            return evidence.census();
+        }
+
+        @Override
+        public void suspect(Object rule, boolean suspicious) {
+            evidence.suspect(rule, suspicious);
+        }
+
+        @Override
+        public List<String> currentLine() {
+            return evidence.currentLine();
+        }
+    }
+
+    void start() {
+        outputs.accept(run);
+        notices.forEach(this::notice);
+        outputs.start();
+        if (options.metrics != null) {
+            outputs.serveMetrics(options.metrics);
+        }
+        if (allocators instanceof ExactAllocators exact && exact.hasCuda()) {
+            gpus.start();
+        }
+        Runtime.getRuntime().addShutdownHook(exitHook);
+        DjlHooks.connect(djl, recorder, message -> OomMessage.parse(message).isPresent());
+        if (run.attached()) {
+            notice(Adoption.run(recorder, djl));
+        }
+        Consumer<String> faults = this::notice;
+        recorder.start(() -> {
+            outputs.lookForJfr();
+            Faults.reportFirst(faults);
+        });
+    }
+
+    @Override
+    public void accept(TraceRecord record) {
+        outputs.accept(record);
+        rules.accept(record);
+    }
+
+    @Override
+    public void flush() {
+        outputs.flush();
+    }
+
+    @Override
+    public void versions(Map<String, String> versions) {
+        outputs.accept(run.withVersions(versions));
+    }
+
+    @Override
+    public void notice(String message) {
+        outputs.accept(new Notice(recorder.time(), message));
+    }
+
+    Optional<Path> settledTracePath() {
+        outputs.flush();
+        return outputs.tracePath();
+    }
+
+    /** On a second thread, so that nothing it waits for can hold the JVM for long. */
+    private void exit() {
+        try {
+            Daemon.start("finish", () -> finish(false)).join(EXIT_MILLIS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    void detach() {
+        Runtime.getRuntime().removeShutdownHook(exitHook);
+        finish(true);
+        recorder.tensors.forgetAll();
+    }
+
+    /** Once no hook calls in any more. */
+    void release() {
+        recorder.tensors.forgetAll();
+        allocators.close();
+        host.close();
+    }
+
+    private void finish(boolean detached) {
+        gpus.close();
+        try {
+            recorder.finish(rules::finish);
+        } catch (RuntimeException | OutOfMemoryError fault) {
+            Faults.add(fault);
+        }
+        Faults.reportFirst(this::notice);
+        try {
+            outputs.close(outputs.end(recorder.time(), detached));
+        } catch (IOException e) {
+            Faults.add(e);
+        }
+    }
+}

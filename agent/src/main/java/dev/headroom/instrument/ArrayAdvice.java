@@ -1,0 +1,129 @@
+package dev.headroom.instrument;
+
+import java.nio.ByteBuffer;
+import java.util.concurrent.atomic.AtomicBoolean;
+import net.bytebuddy.asm.Advice;
+import org.jspecify.annotations.Nullable;
+
+/** The lives of arrays, parameters and managers. Each body is copied into a method of DJL. */
+final class ArrayAdvice {
+    private ArrayAdvice() {}
+
+    /** On entry, when no other thread can have closed the array yet. */
+    static final class Open {
+        @Advice.OnMethodEnter(suppress = Throwable.class)
+        static void enter(
+                @Advice.Argument(1) long handle, @Advice.Argument(value = 2, optional = true) @Nullable Object buffer) {
+            Bridge.hooks.arrayOpened(handle, buffer != null);
+        }
+    }
+
+    static final class Delete {
+        @Advice.OnMethodEnter(suppress = Throwable.class)
+        static boolean enter(@Advice.Argument(0) long handle) {
+            return Bridge.hooks.arrayClosing(handle);
+        }
+
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.Enter boolean wanted) {
+            if (wanted) {
+                Bridge.hooks.arrayFreed();
+            }
+        }
+    }
+
+    static final class View {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.Return @Nullable Object view) {
+            if (view != null) {
+                Bridge.hooks.arrayIsView(view);
+            }
+        }
+    }
+
+    static final class Refill {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.Argument(0) Object array, @Advice.Argument(1) ByteBuffer buffer) {
+            Bridge.hooks.bufferWrapped(buffer.capacity());
+            Bridge.hooks.arrayRefilled(array);
+        }
+    }
+
+    static final class Wrap {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.Argument(1) ByteBuffer buffer) {
+            Bridge.hooks.bufferWrapped(buffer.capacity());
+        }
+    }
+
+    static final class Move {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.This Object array) {
+            Bridge.hooks.arrayMoved(array);
+        }
+    }
+
+    static final class SetParameter {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.FieldValue("array") @Nullable Object array) {
+            Bridge.hooks.parameterSet(array);
+        }
+    }
+
+    static final class LoadParameter {
+        @Advice.OnMethodEnter(suppress = Throwable.class)
+        static void enter(@Advice.FieldValue("array") @Nullable Object array) {
+            Bridge.hooks.parameterReplaced(array);
+        }
+
+        @Advice.OnMethodExit(onThrowable = Throwable.class, suppress = Throwable.class)
+        static void exit(@Advice.FieldValue("array") @Nullable Object array) {
+            Bridge.hooks.parameterSet(array);
+        }
+    }
+
+    static final class UseParameter {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.Return @Nullable Object array) {
+            Bridge.hooks.parameterUsed(array);
+        }
+    }
+
+    static final class UseOptimizerState {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.Return Object array) {
+            Bridge.hooks.optimizerStateUsed(array);
+        }
+    }
+
+    static final class OpenManager {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.Return Object manager, @Advice.This Object parent) {
+            Bridge.hooks.managerOpened(manager, parent);
+        }
+    }
+
+    static final class CloseManager {
+        @Advice.OnMethodEnter(suppress = Throwable.class)
+        static void enter(@Advice.This Object manager, @Advice.FieldValue("closed") AtomicBoolean closed) {
+            if (!closed.get()) {
+                Bridge.hooks.managerClosing(manager);
+            }
+        }
+    }
+
+    /** libtorch's errors all pass through this constructor, from whichever operation. */
+    static final class EngineError {
+        @Advice.OnMethodExit(suppress = Throwable.class)
+        static void exit(@Advice.This Throwable error) {
+            Bridge.hooks.thrown(error);
+        }
+    }
+
+    static final class AllocateDirect {
+        @Advice.OnMethodExit(onThrowable = OutOfMemoryError.class, suppress = Throwable.class)
+        static void exit(@Advice.Thrown @Nullable Throwable thrown) {
+            Bridge.hooks.thrown(thrown);
+        }
+    }
+}

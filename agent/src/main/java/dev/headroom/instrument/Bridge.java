@@ -1,0 +1,90 @@
+package dev.headroom.instrument;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the advice inside DJL calls. It passes only JDK types, and does nothing until a subclass is in place. The build
+ * renames it, and {@link JavaBase} defines it where every class loader finds it.
+ */
+public class Bridge {
+    public static volatile Bridge hooks = new Bridge();
+
+    /** Takes what a hook threw, in place of the application. */
+    public static void suppress(Throwable fault) {
+        hooks.fault(fault);
+    }
+
+    public static void engineStarted(Class<?> engine) {
+        try {
+            hooks.start(engine);
+        } catch (Throwable fault) {
+            suppress(fault);
+        }
+    }
+
+    public void fault(Throwable fault) {}
+
+    public void start(Class<?> engine) {}
+
+    public void arrayOpened(long handle, boolean onBuffer) {}
+
+    public void arrayIsView(Object arrayOrList) {}
+
+    public void arrayRefilled(Object array) {}
+
+    public void arrayMoved(Object array) {}
+
+    public boolean arrayClosing(long handle) {
+        return false;
+    }
+
+    public void arrayFreed() {}
+
+    public void bufferWrapped(int bytes) {}
+
+    public void parameterSet(@Nullable Object array) {}
+
+    public void parameterReplaced(@Nullable Object array) {}
+
+    public void parameterUsed(@Nullable Object array) {}
+
+    public void optimizerStateUsed(Object array) {}
+
+    public void managerOpened(Object manager, @Nullable Object parent) {}
+
+    public void managerClosing(Object manager) {}
+
+    public void trainerOpened() {}
+
+    public void collectorOpened(boolean gradByDefault) {}
+
+    public void collectorClosed() {}
+
+    public void forwardStarted(Object block, boolean training) {}
+
+    public void forwardEnded(
+            Object block, @Nullable Object inputs, @Nullable Object outputs, @Nullable Throwable thrown) {}
+
+    public void backwardStarted() {}
+
+    public void backwardEnded() {}
+
+    public void stepStarted() {}
+
+    public void stepEnded(@Nullable Throwable thrown) {}
+
+    public void updateStarted(Object weight) {}
+
+    public void updateEnded() {}
+
+    public void predictStarted() {}
+
+    public void predictEnded(@Nullable Throwable thrown) {}
+
+    public void checkpointStarted(
+            String method, @Nullable Object receiver, @Nullable Object first, @Nullable Object second) {}
+
+    public void checkpointEnded(@Nullable Throwable thrown) {}
+
+    public void thrown(@Nullable Throwable thrown) {}
+}

@@ -1,0 +1,262 @@
+package dev.headroom.instrument;
+
+import dev.headroom.probe.Allocators;
+import dev.headroom.recorder.Framework;
+import dev.headroom.trace.Census.How;
+import java.lang.reflect.Field;
+import java.lang.reflect.Method;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads DJL's objects by reflection, and by their fields where a getter would cache. Holding DJL's classes costs
+ * nothing: its JNI library has pinned their loader for good by the time this is made.
+ */
+public final class Djl implements Framework {
+    /** By the ordinal that the JNI library reports. Its "unknown" is nearly always bfloat16. */
+    private static final List<String> TYPES = List.of(
+            "float32", "float64", "float16", "uint8", "int32", "int8", "int64", "boolean", "complex64", "unknown");
+
+    private static final int[] TYPE_BYTES = {4, 8, 2, 1, 4, 1, 8, 1, 8, 2};
+    private static final int CUDA = 1;
+
+    private final ClassLoader loader;
+    private final Class<?> array;
+    private final Class<?> manager;
+    private final Class<?> script;
+    private final Field handle;
+    private final Field resources;
+    private final Field tempResources;
+    private final Field managerName;
+    private final Field managerId;
+    private final Object library;
+    private final Method sizes;
+    private final Method dataType;
+    private final Method device;
+    private final Method gradMode;
+
+    Djl(ClassLoader loader) {
+        this.loader = loader;
+        array = type("pytorch.engine.PtNDArray");
+        manager = type("pytorch.engine.PtNDManager");
+        script = type("pytorch.engine.PtSymbolBlock");
+        handle = Reflect.field(array, "handle");
+        resources = Reflect.field(manager, "resources");
+        tempResources = Reflect.field(manager, "tempResources");
+        managerName = Reflect.field(manager, "name");
+        managerId = Reflect.field(manager, "uid");
+        Class<?> jni = type("pytorch.jni.PyTorchLibrary");
+        library = Objects.requireNonNull(Reflect.getStatic(jni, "LIB"));
+        sizes = Reflect.method(jni, "torchSizes", long.class);
+        dataType = Reflect.method(jni, "torchDType", long.class);
+        device = Reflect.method(jni, "torchDevice", long.class);
+        gradMode = Reflect.method(jni, "torchIsGradMode");
+    }
+
+    private Class<?> type(String name) {
+        return Reflect.type(loader, "ai.djl." + name);
+    }
+
+    static boolean hasLoadedLibtorch(Class<?> engine) {
+        return libtorch(engine.getClassLoader()) != null;
+    }
+
+    private static @Nullable Object libtorch(ClassLoader loader) {
+        return Reflect.getStatic(Reflect.type(loader, "ai.djl.pytorch.jni.LibUtils"), "libTorch");
+    }
+
+    /** The loader that sees the application's SLF4J. */
+    public ClassLoader loader() {
+        return loader;
+    }
+
+    /** Of DJL, libtorch, and the CUDA that libtorch was built for. */
+    public Map<String, String> versions() {
+        Object libtorch = Objects.requireNonNull(libtorch(loader));
+        Map<String, String> versions = new TreeMap<>();
+        versions.put("djl", String.valueOf(Reflect.get(libtorch, "apiVersion")));
+        versions.put(
+                "libtorch", String.valueOf(Reflect.get(libtorch, "version")).replaceFirst("-.*", ""));
+        String flavor = String.valueOf(Reflect.get(libtorch, "flavor"));
+        versions.put("flavor", flavor);
+        if (flavor.startsWith("cu")) {
+            versions.put("cuda", flavor.replaceFirst("cu(\\d+)(\\d).*", "$1.$2"));
+        }
+        return versions;
+    }
+
+    @Override
+    public long handle(@Nullable Object candidate) {
+        return array.isInstance(candidate)
+                        && Reflect.read(handle, candidate) instanceof AtomicReference<?> reference
+                        && reference.get() instanceof Long value
+                ? Math.max(0, value)
+                : 0;
+    }
+
+    @Override
+    public long nominalBytes(long tensor) {
+        long bytes = TYPE_BYTES[typeOf(tensor)];
+        for (long size : (long[]) Reflect.call(sizes, library, tensor)) {
+            bytes *= size;
+        }
+        return bytes;
+    }
+
+    private int typeOf(long tensor) {
+        return Math.min(TYPES.size() - 1, (Integer) Reflect.call(dataType, library, tensor));
+    }
+
+    /** Apple's GPU shares the host's memory, and counts as the CPU. */
+    @Override
+    public int device(long tensor) {
+        int[] typeAndIndex = (int[]) Reflect.call(device, library, tensor);
+        return typeAndIndex[0] == CUDA ? typeAndIndex[1] + 1 : Allocators.CPU;
+    }
+
+    @Override
+    public boolean gradMode() {
+        return (Boolean) Reflect.call(gradMode, library);
+    }
+
+    @Override
+    public String describe(long tensor) {
+        long[] shape = (long[]) Reflect.call(sizes, library, tensor);
+        return Arrays.toString(shape).replace('[', '(').replace(']', ')') + " " + TYPES.get(typeOf(tensor));
+    }
+
+    @Override
+    public Object rootManager() {
+        return Objects.requireNonNull(Reflect.getStatic(manager, "SYSTEM_MANAGER"));
+    }
+
+    boolean isManager(@Nullable Object candidate) {
+        return manager.isInstance(candidate);
+    }
+
+    /** Only the root is of a subclass. */
+    boolean isRoot(@Nullable Object candidate) {
+        return candidate != null && candidate.getClass() != manager;
+    }
+
+    boolean isOnGpu(@Nullable Object anyManager) {
+        return anyManager != null
+                && Reflect.call(Reflect.call(anyManager, "getDevice"), "isGpu").equals(true);
+    }
+
+    @Override
+    public String managerName(Object named) {
+        if (isRoot(named)) {
+            return "system";
+        }
+        if (!(Reflect.read(managerName, named) instanceof String name) || name.equals(Reflect.read(managerId, named))) {
+            return "unnamed";
+        }
+        return switch (name) {
+            case "ptModel" -> "model";
+            case "dataIter" -> "iterator";
+            case "dataIter fetch" -> "batch";
+            case "predictor ctx" -> "request";
+            default -> name.length() > 80 ? name.substring(0, 80) : name;
+        };
+    }
+
+    @Override
+    public void forEachResource(Object owner, Consumer<Object> subManagers, Consumer<Object> arrays) {
+        for (Object resource : valuesOf(Reflect.read(resources, owner))) {
+            if (manager.isInstance(resource)) {
+                subManagers.accept(resource);
+            } else if (array.isInstance(resource)) {
+                arrays.accept(resource);
+            }
+        }
+        for (Object loan : valuesOf(Reflect.read(tempResources, owner))) {
+            Object resource = Reflect.get(loan, "resource");
+            if (resource != null && array.isInstance(resource) && Boolean.FALSE.equals(Reflect.get(loan, "detached"))) {
+                arrays.accept(resource);
+            }
+        }
+    }
+
+    private static Collection<?> valuesOf(@Nullable Object map) {
+        return map instanceof Map<?, ?> found ? found.values() : List.of();
+    }
+
+    @Override
+    public Map<String, Object> children(Object block) {
+        Map<String, Object> children = new LinkedHashMap<>();
+        if (!isScript(block) && Reflect.call(block, "getChildren") instanceof Iterable<?> pairs) {
+            pairs.forEach(
+                    pair -> children.put(Reflect.call(pair, "getKey").toString(), Reflect.call(pair, "getValue")));
+        }
+        return children;
+    }
+
+    @Override
+    public List<Object> parameters(Object block) {
+        // A module's getter would make an array for each parameter.
+        Collection<?> parameters = isScript(block)
+                ? valuesOf(Reflect.get(block, "parameters"))
+                : (Collection<?>) Reflect.call(Reflect.call(block, "getDirectParameters"), "values");
+        return parameters.stream()
+                .flatMap(parameter -> Stream.ofNullable(Reflect.get(parameter, "array")))
+                .toList();
+    }
+
+    @Override
+    public boolean isScript(Object block) {
+        return script.isInstance(block);
+    }
+
+    @Override
+    public boolean isTrainable(Object block, boolean training) {
+        if (isScript(block) && !training) {
+            return false;
+        }
+        // An array notes it when it is told to require gradients, and loaded ones are not told.
+        return parameters(block).stream()
+                        .anyMatch(
+                                each -> array.isInstance(each) && Boolean.TRUE.equals(Reflect.get(each, "hasGradient")))
+                || children(block).values().stream().anyMatch(child -> isTrainable(child, training));
+    }
+
+    @Override
+    public String modeSensitiveKind(Object block) {
+        if (type("nn.norm.Dropout").isInstance(block)) {
+            return Reflect.get(block, "rate") instanceof Float rate && rate > 0 ? "Dropout" : "";
+        }
+        return type("nn.norm.BatchNorm").isInstance(block) ? "BatchNorm" : isScript(block) ? "TorchScript" : "";
+    }
+
+    @Override
+    public boolean isLibrary(String className) {
+        return className.startsWith("ai.djl.")
+                && !className.startsWith("ai.djl.examples.")
+                && !className.startsWith("ai.djl.serving.");
+    }
+
+    @Override
+    public How how(String className, String method) {
+        if (method.equals("attach") || method.equals("attachAll") || method.equals("ret")) {
+            return How.ATTACHED;
+        }
+        if (method.equals("detach")) {
+            return How.DETACHED;
+        }
+        if (className.endsWith("NDManager") || method.equals("decode") || method.equals("toNDArray")) {
+            return How.MADE;
+        }
+        boolean readsBack = method.matches(
+                "to(Device|ByteBuffer|\\w*Array|\\w*String)|get(Float|Double|Int|Long|Byte|Boolean|Uint8)|encode");
+        return readsBack ? How.COPIED : How.COMPUTED;
+    }
+}

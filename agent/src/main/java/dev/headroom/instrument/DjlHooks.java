@@ -1,0 +1,266 @@
+package dev.headroom.instrument;
+
+import dev.headroom.recorder.Recorder;
+import dev.headroom.recorder.Tensors;
+import dev.headroom.recorder.Transfer;
+import dev.headroom.recorder.Transfer.Route;
+import dev.headroom.trace.Faults;
+import java.io.ByteArrayOutputStream;
+import java.io.FilterInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** Hands the advice's calls to the recorder. */
+public final class DjlHooks extends Bridge {
+    private final Djl djl;
+    private final Recorder recorder;
+    private final Tensors tensors;
+    private final Predicate<String> isOutOfMemory;
+
+    private DjlHooks(Djl djl, Recorder recorder, Predicate<String> isOutOfMemory) {
+        this.djl = djl;
+        this.recorder = recorder;
+        this.isOutOfMemory = isOutOfMemory;
+        tensors = recorder.tensors;
+    }
+
+    public static void connect(Djl djl, Recorder recorder, Predicate<String> isOutOfMemory) {
+        hooks = new DjlHooks(djl, recorder, isOutOfMemory);
+    }
+
+    static void disconnect() {
+        hooks = new Bridge();
+    }
+
+    @Override
+    public void fault(Throwable fault) {
+        Faults.add(fault);
+    }
+
+    @Override
+    public void arrayOpened(long handle, boolean onBuffer) {
+        recorder.arrayOpened(handle, onBuffer);
+    }
+
+    @Override
+    public void arrayIsView(Object arrayOrList) {
+        if (arrayOrList instanceof List<?> views) {
+            for (int i = 0; i < views.size(); i++) {
+                recorder.arrayIsView(views.get(i));
+            }
+        } else {
+            recorder.arrayIsView(arrayOrList);
+        }
+    }
+
+    @Override
+    public void arrayRefilled(Object array) {
+        tensors.refilled(array);
+    }
+
+    @Override
+    public void arrayMoved(Object array) {
+        tensors.moved(array);
+    }
+
+    @Override
+    public boolean arrayClosing(long handle) {
+        return recorder.arrayClosing(handle);
+    }
+
+    @Override
+    public void arrayFreed() {
+        recorder.arrayFreed();
+    }
+
+    @Override
+    public void bufferWrapped(int bytes) {
+        recorder.bufferWrapped(bytes);
+    }
+
+    @Override
+    public void parameterSet(@Nullable Object array) {
+        tensors.isParameter(array);
+    }
+
+    @Override
+    public void parameterReplaced(@Nullable Object array) {
+        tensors.isReplaced(array);
+    }
+
+    @Override
+    public void parameterUsed(@Nullable Object array) {
+        tensors.usedAsParameter(array);
+    }
+
+    @Override
+    public void optimizerStateUsed(Object array) {
+        tensors.isOptimizerState(array);
+    }
+
+    @Override
+    public void managerOpened(Object manager, @Nullable Object parent) {
+        tensors.managerOpened(manager, djl.isRoot(parent));
+    }
+
+    @Override
+    public void managerClosing(Object manager) {
+        if (djl.isManager(manager)) {
+            tensors.managerClosing(manager);
+        }
+    }
+
+    @Override
+    public void trainerOpened() {
+        recorder.trainerOpened();
+    }
+
+    @Override
+    public void collectorOpened(boolean gradByDefault) {
+        recorder.collectorOpened(gradByDefault);
+    }
+
+    @Override
+    public void collectorClosed() {
+        recorder.collectorClosed();
+    }
+
+    @Override
+    public void forwardStarted(Object block, boolean training) {
+        recorder.forwardStarted(block, training);
+    }
+
+    @Override
+    public void forwardEnded(
+            Object block, @Nullable Object inputs, @Nullable Object outputs, @Nullable Throwable thrown) {
+        try {
+            thrown(thrown);
+        } finally {
+            recorder.forwardEnded(block, listOf(inputs), thrown == null ? listOf(outputs) : null);
+        }
+    }
+
+    private static List<?> listOf(@Nullable Object arrays) {
+        return arrays instanceof List<?> list ? list : List.of();
+    }
+
+    @Override
+    public void backwardStarted() {
+        recorder.backwardStarted();
+    }
+
+    @Override
+    public void backwardEnded() {
+        recorder.backwardEnded();
+    }
+
+    @Override
+    public void stepStarted() {
+        recorder.stepStarted();
+    }
+
+    @Override
+    public void stepEnded(@Nullable Throwable thrown) {
+        recorder.stepEnded(thrown != null);
+    }
+
+    @Override
+    public void updateStarted(Object weight) {
+        recorder.updateStarted(weight);
+    }
+
+    @Override
+    public void updateEnded() {
+        recorder.updateEnded();
+    }
+
+    @Override
+    public void predictStarted() {
+        recorder.predictStarted();
+    }
+
+    @Override
+    public void predictEnded(@Nullable Throwable thrown) {
+        recorder.predictEnded(thrown != null);
+        thrown(thrown);
+    }
+
+    @Override
+    public void checkpointStarted(
+            String method, @Nullable Object receiver, @Nullable Object first, @Nullable Object second) {
+        recorder.checkpointStarted(() -> switch (method) {
+            case "save" -> Transfer.ofBlock(djl, "Model.save", Route.SAVE_PARAMETERS, field(receiver, "block"), 0);
+            case "saveParameters" -> Transfer.ofBlock(djl, "Block.saveParameters", Route.SAVE_PARAMETERS, receiver, 0);
+            case "readParameters" ->
+                Transfer.ofBlock(
+                        djl,
+                        "Model.load",
+                        loadOnto(field(receiver, "manager")),
+                        field(receiver, "block"),
+                        sizeOf(first));
+            case "loadParameters" -> Transfer.ofBlock(djl, "Block.loadParameters", loadOnto(first), receiver, 0);
+            case "loadModule" ->
+                Transfer.ofBlock(
+                        djl,
+                        "Model.load",
+                        second instanceof Path ? Route.LOAD_SCRIPT_FILE : Route.LOAD_SCRIPT_STREAM,
+                        null,
+                        sizeOf(second));
+            default ->
+                new Transfer(
+                        "NDList.encode",
+                        first instanceof ByteArrayOutputStream ? Route.ENCODE_TO_BYTES : Route.ENCODE_TO_STREAM,
+                        listOf(receiver),
+                        List.of(),
+                        0);
+        });
+    }
+
+    private static @Nullable Object field(@Nullable Object model, String name) {
+        return model == null ? null : Reflect.get(model, name);
+    }
+
+    private Route loadOnto(@Nullable Object manager) {
+        return djl.isOnGpu(manager) ? Route.LOAD_PARAMETERS_TO_GPU : Route.LOAD_PARAMETERS;
+    }
+
+    /** Only the JDK's own streams are asked: another's {@code available()} may block or read. */
+    private static long sizeOf(@Nullable Object source) {
+        try {
+            if (source instanceof InputStream in
+                    && in.getClass().getClassLoader() == null
+                    && !(in instanceof FilterInputStream)) {
+                return in.available();
+            }
+            return source instanceof Path file ? Files.size(file) : 0;
+        } catch (IOException theLoadWillSayWhy) {
+            return 0;
+        }
+    }
+
+    @Override
+    public void checkpointEnded(@Nullable Throwable thrown) {
+        try {
+            thrown(thrown);
+        } finally {
+            recorder.checkpointEnded(thrown != null);
+        }
+    }
+
+    @Override
+    public void thrown(@Nullable Throwable thrown) {
+        // The message of an application's own exception is its code, and not for the agent to run.
+        if (thrown instanceof OutOfMemoryError
+                || (thrown != null && thrown.getClass().getName().equals("ai.djl.engine.EngineException"))) {
+            String message = thrown.getMessage();
+            if (message != null && isOutOfMemory.test(message)) {
+                recorder.allocationFailed(thrown, message);
+            }
+        }
+    }
+}

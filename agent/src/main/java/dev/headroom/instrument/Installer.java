@@ -1,0 +1,185 @@
+package dev.headroom.instrument;
+
+import dev.headroom.trace.Daemon;
+import java.io.IOException;
+import java.lang.instrument.ClassFileTransformer;
+import java.lang.instrument.Instrumentation;
+import java.lang.instrument.UnmodifiableClassException;
+import java.security.ProtectionDomain;
+import java.util.Objects;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Lies in wait for DJL's PyTorch engine. Until that comes, the agent's only work is one comparison for each class. */
+public final class Installer implements ClassFileTransformer {
+    private static final String PYTORCH = "ai/djl/pytorch/";
+    private static final long PATIENCE_SECONDS = 30;
+
+    private final Instrumentation instrumentation;
+    private final Listener listener;
+    private @Nullable FutureTask<Weaver> weaving;
+    private boolean removed;
+
+    public interface Listener {
+        /** The engine is about to load. This runs on a thread of the agent's own. */
+        void prepare();
+
+        /** The engine is up, its classes are woven, and the application waits. */
+        void start(Djl djl);
+
+        void failed(Throwable fault);
+    }
+
+    public Installer(Instrumentation instrumentation, Listener listener) {
+        this.instrumentation = instrumentation;
+        this.listener = listener;
+    }
+
+    public void install() {
+        instrumentation.addTransformer(this, true);
+    }
+
+    /** For a JVM that is already running. Returns whether its engine is. */
+    public boolean catchUp() throws UnmodifiableClassException {
+        Class<?> engine = loaded(EngineGate.ENGINE);
+        if (engine == null) {
+            return false;
+        }
+        instrumentation.retransformClasses(engine);
+        // Touching a class that is not in use yet could start the engine on this thread.
+        if (loaded(PYTORCH + "engine/PtNDManager") == null || !Djl.hasLoadedLibtorch(engine)) {
+            return false;
+        }
+        start(engine);
+        return true;
+    }
+
+    private @Nullable Class<?> loaded(String name) {
+        for (Class<?> type : instrumentation.getAllLoadedClasses()) {
+            if (type.getName().equals(name.replace('/', '.'))) {
+                return type;
+            }
+        }
+        return null;
+    }
+
+    @Override
+    public byte @Nullable [] transform(
+            @Nullable ClassLoader loader,
+            @Nullable String name,
+            @Nullable Class<?> redefined,
+            @Nullable ProtectionDomain domain,
+            byte[] bytes) {
+        if (!EngineGate.ENGINE.equals(name)) {
+            return null;
+        }
+        try {
+            beginWeaving();
+            return EngineGate.install(bytes);
+        } catch (Throwable fault) {
+            listener.failed(fault);
+            return null;
+        }
+    }
+
+    private synchronized void beginWeaving() throws IOException, ReflectiveOperationException {
+        if (weaving == null) {
+            JavaBase.prepare(instrumentation);
+            Gate.open(this);
+            weaving = new FutureTask<>(this::weave);
+            Daemon.start("weaver", weaving);
+            Daemon.start("warm-up", listener::prepare);
+        }
+    }
+
+    private Weaver weave() throws NoSuchMethodException, UnmodifiableClassException {
+        Weaver weaver = new Weaver();
+        weaver.warmUp();
+        instrumentation.addTransformer(weaver, true);
+        retransform(weaver::hasMissed);
+        return weaver;
+    }
+
+    private void retransform(Predicate<Class<?>> wanted) throws UnmodifiableClassException {
+        Class<?>[] targets = Stream.<Class<?>>of(instrumentation.getAllLoadedClasses())
+                .filter(wanted)
+                .toArray(Class<?>[]::new);
+        if (targets.length > 0) {
+            instrumentation.retransformClasses(targets);
+        }
+    }
+
+    private synchronized void start(Class<?> engine) {
+        try {
+            if (removed || weaving == null || !Gate.isOpen()) {
+                return;
+            }
+            Weaver weaver = await(weaving);
+            // A class that was in the middle of loading was missed both as loaded and as new.
+            retransform(weaver::hasMissed);
+            if (!weaver.seesDeletions()) {
+                throw new IllegalStateException("this version of DJL has no JniUtils.deleteNDArray(long) to hook");
+            }
+            listener.start(new Djl(engine.getClassLoader()));
+        } catch (Throwable fault) {
+            listener.failed(
+                    fault instanceof ExecutionException ? Objects.requireNonNullElse(fault.getCause(), fault) : fault);
+        }
+    }
+
+    /** The application's interrupt is not the agent's to take. */
+    private static Weaver await(FutureTask<Weaver> task) throws ExecutionException, TimeoutException {
+        boolean interrupted = false;
+        try {
+            while (true) {
+                try {
+                    return task.get(PATIENCE_SECONDS, TimeUnit.SECONDS);
+                } catch (InterruptedException e) {
+                    interrupted = true;
+                }
+            }
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    /** Gives DJL's classes their own code back. */
+    public synchronized void remove() throws ExecutionException, TimeoutException, UnmodifiableClassException {
+        removed = true;
+        instrumentation.removeTransformer(this);
+        if (weaving != null) {
+            DjlHooks.disconnect();
+            instrumentation.removeTransformer(await(weaving));
+            retransform(Weaver::isTarget);
+        }
+    }
+
+    /** A class of its own, since it cannot be loaded before the bridge is defined. */
+    private static final class Gate extends Bridge {
+        private final Installer installer;
+
+        private Gate(Installer installer) {
+            this.installer = installer;
+        }
+
+        static void open(Installer installer) {
+            hooks = new Gate(installer);
+        }
+
+        static boolean isOpen() {
+            return hooks instanceof Gate;
+        }
+
+        @Override
+        public void start(Class<?> engine) {
+            installer.start(engine);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+package dev.headroom.output;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.Checkpoint;
+import dev.headroom.trace.CheckpointEnd;
+import dev.headroom.trace.Cleared;
+import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.End;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.Notice;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.Tally;
+import dev.headroom.trace.Text;
+import dev.headroom.trace.TraceRecord;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+
+/** Puts records into words. */
+final class LogOutput implements Outbox.Handler {
+    private static final String INDENT = System.lineSeparator() + "           ";
+
+    private final LogTarget target;
+    private final Tally tally;
+    private final Runnable awaitTrace;
+    private final Supplier<Optional<Path>> tracePath;
+    private final Map<Long, Finding> logged = new HashMap<>();
+    private final StringBuilder line = new StringBuilder();
+    private boolean estimated;
+    private long largeCheckpoint = -1;
+
+    LogOutput(LogTarget target, Tally tally, Runnable awaitTrace, Supplier<Optional<Path>> tracePath) {
+        this.target = target;
+        this.tally = tally;
+        this.awaitTrace = awaitTrace;
+        this.tracePath = tracePath;
+    }
+
+    @Override
+    public void handle(TraceRecord record) {
+        if (record instanceof Step step) {
+            target.print(false, describe(step));
+        } else if (record instanceof Run run) {
+            estimated = run.estimated();
+        } else if (record instanceof Finding finding) {
+            log(finding);
+        } else if (record instanceof Cleared cleared) {
+            Finding finding = logged.remove(cleared.id());
+            if (finding != null) {
+                target.print(
+                        finding.isWarning(),
+                        "cleared " + finding.rule() + " on " + finding.device() + ": " + cleared.reason());
+            }
+        } else if (record instanceof Checkpoint checkpoint && checkpoint.isLarge()) {
+            largeCheckpoint = checkpoint.time();
+            target.print(false, describe(checkpoint));
+        } else if (record instanceof CheckpointEnd end && end.start() == largeCheckpoint) {
+            target.print(false, describe(end));
+        } else if (record instanceof Notice notice) {
+            target.print(true, Text.oneLine(notice.message()));
+        } else if (record instanceof End end) {
+            target.print(false, summary(end));
+        }
+    }
+
+    private void log(Finding finding) {
+        Finding earlier = logged.get(finding.id());
+        if (earlier == null || finding.isMuchWorseThan(earlier)) {
+            logged.put(finding.id(), finding);
+            // Whoever reads of a finding in the log of a killed run should find it in the trace.
+            awaitTrace.run();
+            target.print(finding.isWarning(), String.join(INDENT, finding.lines()));
+        }
+    }
+
+    private String describe(Step step) {
+        line.setLength(0);
+        line.append("step ").append(step.step()).append(' ').append(step.kind());
+        for (int i = 0; i < step.devices().size(); i++) {
+            DeviceMemory device = step.devices().get(i);
+            if (!device.isCpu() || step.devices().size() == 1 || device.peak() >= MIB) {
+                line.append("  ").append(device.name());
+                figure(" allocated ", device.allocated(), true);
+                figure("  reserved ", device.reserved(), device.reserved() > 0);
+                figure("  peak ", device.peak(), true);
+                figure(" of ", device.capacity(), device.capacity() > 0);
+            }
+        }
+        figure("  rss ", step.host().rss(), true);
+        return line.append(estimated ? "  (estimates)" : "").toString();
+    }
+
+    private void figure(String label, long bytes, boolean shown) {
+        if (shown) {
+            Sizes.append(line.append(label), bytes);
+        }
+    }
+
+    private static String describe(Checkpoint checkpoint) {
+        Checkpoint.Need need = checkpoint.need();
+        return checkpoint.call() + " of " + Sizes.format(checkpoint.bytes())
+                + checkpoint.sites().stream()
+                        .findFirst()
+                        .map(site -> " at " + Text.oneLine(site))
+                        .orElse("")
+                + " will need about " + Sizes.format(need.host()) + " more host memory"
+                + (need.heap() > 0 ? ", and " + Sizes.format(need.heap()) + " of free heap" : "");
+    }
+
+    private static String describe(CheckpointEnd end) {
+        return end.call() + (end.failed() ? " failed after " : " took ") + (end.time() - end.start()) / 1000
+                + " ms: rss rose by "
+                + Sizes.format(end.rssRise()) + " and the heap by " + Sizes.format(end.heapRise())
+                + (end.copies() > 0
+                        ? "; " + Sizes.format(end.copies()) + " of host copies were open when it returned"
+                        : "");
+    }
+
+    private String summary(End end) {
+        List<Finding> standing = tally.standing();
+        long warnings = standing.stream().filter(Finding::isWarning).count();
+        List<String> lines = new ArrayList<>();
+        lines.add((end.detached() ? "detached after " : "summary of ") + tally.describeSteps() + ": "
+                + (warnings == 0 ? "no warnings" : Text.count(warnings, "warning"))
+                + (estimated ? " (figures are estimates)" : ""));
+        tally.describePeaks().forEach(peak -> lines.add("peak " + peak));
+        // Without "WARN", so that an alert on the log fires once for each warning.
+        standing.forEach(finding -> lines.add((finding.isWarning() ? "warning " : "note ") + finding.rule()
+                + finding.sites().stream()
+                        .findFirst()
+                        .map(site -> " at " + Text.oneLine(site))
+                        .orElse("") + ": " + Text.oneLine(finding.message())));
+        if (end.agentErrors() > 0) {
+            lines.add(Text.count(end.agentErrors(), "error") + " inside the agent");
+        }
+        tracePath
+                .get()
+                .ifPresent(path ->
+                        lines.add("review it with: java -jar headroom.jar report " + Text.oneLine(path.toString())));
+        return String.join(INDENT, lines);
+    }
+}

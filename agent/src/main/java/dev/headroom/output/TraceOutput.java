@@ -1,0 +1,98 @@
+package dev.headroom.output;
+
+import dev.headroom.trace.End;
+import dev.headroom.trace.Faults;
+import dev.headroom.trace.Text;
+import dev.headroom.trace.TraceFile;
+import dev.headroom.trace.TraceRecord;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Writes the trace. When that fails it says so once, and the run goes on without. */
+final class TraceOutput implements Outbox.Handler {
+    private static final long CHECK_NANOS = TimeUnit.SECONDS.toNanos(1);
+
+    private final Consumer<String> notices;
+    private final long limit;
+    private volatile Path path;
+    private @Nullable TraceFile file;
+    private volatile boolean failed;
+    private boolean full;
+    private long checkedAt;
+
+    TraceOutput(Path path, long limit, Consumer<String> notices) {
+        this.path = path;
+        this.limit = limit;
+        this.notices = notices;
+    }
+
+    Optional<Path> path() {
+        return failed ? Optional.empty() : Optional.of(path);
+    }
+
+    @Override
+    public void handle(TraceRecord record) {
+        try {
+            if (failed) {
+                return;
+            }
+            TraceFile open = file == null ? open() : file;
+            if (record instanceof End) {
+                open.checkExists();
+            }
+            if (!open.write(record) && !full) {
+                full = true;
+                notices.accept("the trace " + path
+                        + " is at its limit, so further steps are lost; findings are still written");
+            }
+        } catch (IOException e) {
+            fail(e);
+        }
+    }
+
+    private TraceFile open() throws IOException {
+        file = TraceFile.open(path, limit);
+        if (file.isSibling()) {
+            notices.accept(path + " is taken, so the trace goes to " + file.path());
+            path = file.path();
+        }
+        return file;
+    }
+
+    @Override
+    public void flush() {
+        try {
+            if (file != null && !failed) {
+                file.flush();
+                if (System.nanoTime() - checkedAt > CHECK_NANOS) {
+                    checkedAt = System.nanoTime();
+                    file.checkExists();
+                }
+            }
+        } catch (IOException e) {
+            fail(e);
+        }
+    }
+
+    private void fail(IOException cause) {
+        failed = true;
+        notices.accept("cannot write the trace " + path + ": " + Text.reason(cause)
+                + ". It is lost from here on; the log goes on");
+        close();
+    }
+
+    @Override
+    public void close() {
+        try {
+            if (file != null) {
+                file.close();
+            }
+        } catch (IOException e) {
+            Faults.add(e);
+        }
+    }
+}

@@ -1,0 +1,2 @@
+/** Entry points, options and wiring. */
+package dev.headroom;

@@ -1,0 +1,54 @@
+package dev.headroom.probe;
+
+import dev.headroom.trace.DeviceMemory;
+import java.io.IOException;
+import java.util.function.Consumer;
+
+/** The source of every device figure. */
+public sealed interface Allocators permits ExactAllocators, EstimatedAllocators {
+    int CPU = 0;
+    int MAX_DEVICES = 64;
+
+    /** Where {@link #inspect} puts its answers. */
+    int ADDRESS = 0;
+
+    int BYTES = 1;
+    int GRADIENT_ADDRESS = 2;
+    int GRADIENT_BYTES = 3;
+    int INSPECTION_LENGTH = 4;
+
+    /** Falls back on estimates, and says why, if the probe cannot run with this libtorch. */
+    static Allocators open(
+            String libtorchVersion, NativeLibraries libraries, TensorReader reader, Consumer<String> notices) {
+        try {
+            NativeProbe.load(libraries);
+            return new ExactAllocators(Libtorch.slotsFor(libtorchVersion));
+        } catch (IOException e) {
+            notices.accept(e.getMessage() + ". Figures are estimates from the shapes of open arrays: they leave out"
+                    + " gradients, autograd and the allocator's cache");
+            return new EstimatedAllocators(reader);
+        }
+    }
+
+    static String name(int device) {
+        return device == CPU ? DeviceMemory.CPU : "cuda:" + (device - 1);
+    }
+
+    /** Fills in a new array's device and bytes, and counts them if no allocator does. */
+    void opened(Footprint array, boolean onBuffer);
+
+    /** The array shares another's storage. */
+    void isView(Footprint array);
+
+    void closed(Footprint array);
+
+    /** One thread at a time. */
+    void read(int device, Counters into);
+
+    /** Arrays that share a storage get the same address. */
+    void inspect(Footprint array, long[] into);
+
+    boolean gradMode();
+
+    void close();
+}

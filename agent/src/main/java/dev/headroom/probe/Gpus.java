@@ -1,0 +1,136 @@
+package dev.headroom.probe;
+
+import dev.headroom.trace.Daemon;
+import dev.headroom.trace.Text;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** Each GPU's capacity, and how much of it is not this process's allocator's. A thread of its own asks NVML. */
+public final class Gpus {
+    private static final long POLL_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
+
+    private final NativeLibraries libraries;
+    private final boolean exact;
+    private final Listener listener;
+    private final AtomicLongArray capacity = new AtomicLongArray(Allocators.MAX_DEVICES);
+    private final AtomicLongArray outside = new AtomicLongArray(Allocators.MAX_DEVICES);
+    private final List<Gpu> inUse = new CopyOnWriteArrayList<>();
+    private @Nullable Thread thread;
+    private volatile boolean closed;
+
+    public interface Listener {
+        void versions(Map<String, String> versions);
+
+        void notice(String message);
+    }
+
+    private static final class Gpu {
+        final int device;
+        final String uuid;
+        final LongSupplier held;
+        Nvml.@Nullable Card card;
+
+        Gpu(int device, String uuid, LongSupplier held) {
+            this.device = device;
+            this.uuid = uuid;
+            this.held = held;
+        }
+    }
+
+    public Gpus(Allocators allocators, NativeLibraries libraries, Listener listener) {
+        this.libraries = libraries;
+        this.listener = listener;
+        exact = allocators instanceof ExactAllocators;
+    }
+
+    /** Loading NVML takes a while, so it may be started before any device is in use. */
+    public synchronized Thread start() {
+        if (thread == null) {
+            thread = Daemon.start("nvml", this::poll);
+        }
+        return thread;
+    }
+
+    /** The application has put a tensor on the device. {@code held} reads what its allocator holds there. */
+    public void use(int device, LongSupplier held) {
+        byte[] id = new byte[16];
+        capacity.set(device, exact ? NativeProbe.cudaCapacity(device - 1, id) : 0);
+        ByteBuffer bytes = ByteBuffer.wrap(id);
+        inUse.add(
+                new Gpu(device, capacity(device) > 0 ? "GPU-" + new UUID(bytes.getLong(), bytes.getLong()) : "", held));
+        LockSupport.unpark(start());
+    }
+
+    public long capacity(int device) {
+        return capacity.get(device);
+    }
+
+    public long outside(int device) {
+        return outside.get(device);
+    }
+
+    private void poll() {
+        Nvml nvml;
+        try {
+            nvml = Nvml.open(libraries);
+        } catch (IOException | LinkageError e) {
+            listener.notice(
+                    "NVML is unavailable (" + Text.reason(e) + "), so other processes' use of the GPU is unknown");
+            return;
+        }
+        listener.versions(nvml.versions());
+        while (!closed) {
+            for (int i = 0; i < inUse.size(); i++) {
+                update(nvml, inUse.get(i));
+            }
+            LockSupport.parkNanos(POLL_NANOS);
+        }
+    }
+
+    private void update(Nvml nvml, Gpu gpu) {
+        Nvml.Card card = gpu.card != null ? gpu.card : find(nvml.cards(), gpu, System.getenv("CUDA_VISIBLE_DEVICES"));
+        if (card == null) {
+            inUse.remove(gpu);
+            listener.notice("NVML has no card that matches " + Allocators.name(gpu.device)
+                    + ", so other processes' use of it is unknown");
+            return;
+        }
+        gpu.card = card;
+        capacity.set(gpu.device, card.capacity());
+        long held = gpu.held.getAsLong();
+        long used = nvml.used(card);
+        // Otherwise a segment that came or went in between would pass for another process's.
+        if (used >= 0 && held == gpu.held.getAsLong()) {
+            outside.set(gpu.device, Math.max(0, used - held));
+        }
+    }
+
+    /** NVML's order ignores CUDA_VISIBLE_DEVICES, and is CUDA's only while the cards are alike. */
+    private static Nvml.@Nullable Card find(List<Nvml.Card> cards, Gpu gpu, @Nullable String visibleDevices) {
+        String name = gpu.uuid;
+        if (name.isEmpty()) {
+            String[] visible = visibleDevices == null ? new String[0] : visibleDevices.split(",", -1);
+            name = gpu.device <= visible.length ? visible[gpu.device - 1].strip() : Integer.toString(gpu.device - 1);
+        }
+        boolean alike = cards.stream().mapToLong(Nvml.Card::capacity).distinct().count() == 1;
+        for (int i = 0; i < cards.size(); i++) {
+            if (cards.get(i).uuid().startsWith(name) || (alike && name.equals(Integer.toString(i)))) {
+                return cards.get(i);
+            }
+        }
+        return null;
+    }
+
+    public void close() {
+        closed = true;
+    }
+}

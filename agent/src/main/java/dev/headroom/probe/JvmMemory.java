@@ -1,0 +1,69 @@
+package dev.headroom.probe;
+
+import com.sun.management.HotSpotDiagnosticMXBean;
+import com.sun.management.OperatingSystemMXBean;
+import java.lang.management.BufferPoolMXBean;
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryType;
+import java.lang.management.MemoryUsage;
+import java.util.List;
+import java.util.Objects;
+
+/** The heap and the direct buffers. */
+final class JvmMemory {
+    private final List<GarbageCollectorMXBean> collectors = ManagementFactory.getGarbageCollectorMXBeans();
+    private final BufferPoolMXBean direct = ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class).stream()
+            .filter(pool -> pool.getName().equals("direct"))
+            .findFirst()
+            .orElseThrow();
+    private long collections;
+    private volatile long live;
+
+    long direct() {
+        return direct.getTotalCapacity();
+    }
+
+    long live() {
+        return live;
+    }
+
+    /** Notes what the latest collection left, if there was one and it {@code counts}. */
+    void lookForCollection(boolean counts) {
+        long count = 0;
+        for (int i = 0; i < collectors.size(); i++) {
+            count += collectors.get(i).getCollectionCount();
+        }
+        if (count != collections && counts) {
+            live = ManagementFactory.getMemoryPoolMXBeans().stream()
+                    .filter(pool -> pool.getType() == MemoryType.HEAP)
+                    // Only the old generation has a threshold. A young collection changes it without counting as its
+                    // own.
+                    .map(pool -> pool.isUsageThresholdSupported() ? pool.getUsage() : pool.getCollectionUsage())
+                    .filter(Objects::nonNull)
+                    .mapToLong(MemoryUsage::getUsed)
+                    .sum();
+        }
+        collections = count;
+    }
+
+    static long directMax() {
+        try {
+            long set = Long.parseLong(ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class)
+                    .getVMOption("MaxDirectMemorySize")
+                    .getValue());
+            return set > 0 ? set : Runtime.getRuntime().maxMemory();
+        } catch (RuntimeException | LinkageError notHotSpot) {
+            return Runtime.getRuntime().maxMemory();
+        }
+    }
+
+    static long machineSize() {
+        try {
+            return ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class)
+                    .getTotalMemorySize();
+        } catch (RuntimeException | LinkageError notHotSpot) {
+            return 0;
+        }
+    }
+}

@@ -1,0 +1,68 @@
+package dev.headroom.probe;
+
+import java.io.IOException;
+import java.util.Locale;
+
+/** The JNI library built from {@code agent/src/main/cpp}. A handle is a DJL array's, and must stay open for the call. */
+final class NativeProbe {
+    private static boolean loaded;
+
+    private NativeProbe() {}
+
+    static synchronized void load(NativeLibraries libraries) throws IOException {
+        if (!loaded) {
+            String architecture = System.getProperty("os.arch").replace("amd64", "x86_64");
+            String system = System.getProperty("os.name").toLowerCase(Locale.ROOT);
+            libraries.load("dev/headroom/probe/" + system + "-" + architecture + "/libheadroom.so");
+            loaded = true;
+        }
+    }
+
+    static synchronized boolean isLoaded() {
+        return loaded;
+    }
+
+    /** Looks only in a library that is already loaded, unless {@code load} is set. */
+    static native boolean hasSymbol(String library, String name, boolean load);
+
+    /** Wraps the CPU allocator. Returns false if libtorch would not have it. */
+    static native boolean startCounting();
+
+    static native void stopCounting();
+
+    /** Takes the allocator's vtable slots. Returns false if this libtorch has no CUDA. */
+    static native boolean connectCuda(int initialized, int getDeviceStats, int resetPeakStats, int attachTracker);
+
+    /** Fills in live, peak, low and adopted bytes, and starts a new peak and low. */
+    static native void readCpu(long[] out);
+
+    /** Fills in allocated, peak, reserved and stranded bytes, retries and failures, and starts a new peak. */
+    static native boolean readCuda(int cudaIndex, long[] out);
+
+    /** From the properties that libtorch has cached. Fills in the 16 bytes of the UUID. */
+    static native long cudaCapacity(int cudaIndex, byte[] uuid);
+
+    /** The storage's bytes from bit 9 up, in bit 8 whether it is on the CPU but uncounted, and the device below. */
+    static native long describe(long handle);
+
+    /** Counts a tensor's uncounted storage, and returns the address that releases it. */
+    static native long adopt(long handle);
+
+    static native void release(long address);
+
+    /** Fills in the address and the size of the tensor's storage, then of its gradient's. */
+    static native void inspect(long handle, long[] out);
+
+    static native boolean gradMode();
+
+    static native boolean requiresGrad(long handle);
+
+    static native long mallocFreeBytes();
+
+    static native void startEvents(int capacity);
+
+    static native int labelEvents(int from, int stack, boolean anyThread);
+
+    /** Fills in five longs for each event, and returns the number of events. */
+    static native int stopEvents(long[] out);
+}

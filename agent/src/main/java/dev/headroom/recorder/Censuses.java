@@ -1,0 +1,162 @@
+package dev.headroom.recorder;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.probe.Allocators;
+import dev.headroom.probe.HostProbe;
+import dev.headroom.trace.Census;
+import dev.headroom.trace.Census.HostSplit;
+import dev.headroom.trace.Census.Keeper;
+import dev.headroom.trace.Census.Moment;
+import dev.headroom.trace.Census.Split;
+import dev.headroom.trace.HostMemory;
+import dev.headroom.trace.Kind;
+import dev.headroom.trace.TraceRecord;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Takes a census when the memory has changed enough to be worth one. Callers hold the meter's lock. */
+final class Censuses {
+    final Budget budget = new Budget(800, 200);
+
+    /** Whether a forward has recorded a graph since the last backward. */
+    volatile boolean graphsPending;
+
+    private final Framework framework;
+    private final Allocators allocators;
+    private final HostProbe hostProbe;
+    private final Meter meter;
+    private final Tensors tensors;
+    private final Steps steps;
+    private final Consumer<TraceRecord> records;
+    private final long[] atPeak = new long[Allocators.MAX_DEVICES];
+    private final long[] between = new long[Allocators.MAX_DEVICES];
+    /** What no array accounted for when there was no graph: workspaces, rounding, TorchScript's buffers. */
+    private final long[] unseen = new long[Allocators.MAX_DEVICES];
+
+    private long nextRoutineAge = 1;
+    private @Nullable Census forRules;
+    private long forRulesAge = -1;
+
+    Censuses(
+            Framework framework,
+            Allocators allocators,
+            HostProbe hostProbe,
+            Meter meter,
+            Tensors tensors,
+            Steps steps,
+            Consumer<TraceRecord> records) {
+        this.framework = framework;
+        this.allocators = allocators;
+        this.hostProbe = hostProbe;
+        this.meter = meter;
+        this.tensors = tensors;
+        this.steps = steps;
+        this.records = records;
+    }
+
+    /** At a point where steps tend to be fullest. Returns whether the devices have reached a new height. */
+    boolean considerPeak(boolean regardless) {
+        boolean higher = false;
+        for (int i = 0; i < meter.gauges().size(); i++) {
+            Meter.Gauge gauge = meter.gauges().get(i);
+            higher |= gauge.now.allocated > atPeak[i] && differs(gauge.now.allocated, atPeak[i]);
+        }
+        if ((!higher && !regardless) || !budget.hasPlenty()) {
+            return false;
+        }
+        for (int i = 0; i < meter.gauges().size(); i++) {
+            atPeak[i] = Math.max(atPeak[i], meter.gauges().get(i).now.allocated);
+        }
+        take(Moment.PEAK);
+        return higher;
+    }
+
+    /** As a step begins: ever more rarely, and whenever what outlives the steps has changed. */
+    void considerBetween() {
+        boolean due = tensors.age >= nextRoutineAge;
+        for (int i = 0; i < meter.gauges().size(); i++) {
+            due |= differs(meter.gauges().get(i).retained, between[i]);
+        }
+        if (due && budget.hasPlenty()) {
+            nextRoutineAge = 2 * Math.max(1, tensors.age);
+            for (int i = 0; i < meter.gauges().size(); i++) {
+                between[i] = meter.gauges().get(i).retained;
+            }
+            take(Moment.BETWEEN);
+        }
+    }
+
+    private static boolean differs(long now, long then) {
+        return Math.abs(now - then) > MIB + then / 10;
+    }
+
+    /** Rules that ask at the same step share one. */
+    Optional<Census> forRule() {
+        if (forRulesAge != tensors.age) {
+            forRules = budget.hasAny() ? take(Moment.SUSPICION) : null;
+            forRulesAge = tensors.age;
+        }
+        return Optional.ofNullable(forRules);
+    }
+
+    void atFailure() {
+        if (budget.hasAny()) {
+            take(Moment.FAILURE);
+        }
+    }
+
+    private @Nullable Census take(Moment moment) {
+        if (!tensors.canBeInspected()) {
+            return null;
+        }
+        long start = System.nanoTime();
+        Ownership ownership = new Ownership(tensors, allocators, framework);
+        HostMemory host = meter.freshHost();
+        Sites buffers = new Sites();
+        tensors.bufferBytes.forEach((origin, bytes) -> buffers.add(origin, bytes, () -> ""));
+        Census census = new Census(
+                moment,
+                steps.count(Kind.TRAIN),
+                meter.time(),
+                meter.gauges().stream().map(gauge -> split(gauge, ownership)).toList(),
+                split(host),
+                ownership.holders(),
+                ownership.families(),
+                ownership.largest(),
+                buffers.toList());
+        budget.spentSince(start);
+        records.accept(census);
+        return census;
+    }
+
+    private Split split(Meter.Gauge gauge, Ownership ownership) {
+        int device = gauge.device;
+        long parameters = ownership.bytes(device, Keeper.PARAMETERS);
+        long gradients = ownership.gradients(device);
+        long optimizer = ownership.bytes(device, Keeper.OPTIMIZER);
+        long managed = ownership.bytes(device, Keeper.MANAGER, Keeper.REPLACED, Keeper.SAVE);
+        long detached = ownership.bytes(device, Keeper.DETACHED);
+        long owned = parameters + gradients + optimizer + managed + detached;
+        // Other threads go on freeing while the arrays are counted.
+        long rest = Math.max(0, gauge.now.allocated - owned);
+        unseen[device] = graphsPending ? unseen[device] : rest;
+        long other = Math.min(rest, unseen[device]);
+        return new Split(
+                gauge.name, owned + rest, parameters, gradients, optimizer, managed, detached, rest - other, other);
+    }
+
+    /** Pages that were never written are not resident, so each part is capped by what is left. */
+    private HostSplit split(HostMemory host) {
+        long left = host.rss();
+        long[] parts = {
+            meter.gauges().get(0).now.allocated - host.buffers(), host.direct(), host.heap(), hostProbe.mallocFree()
+        };
+        for (int i = 0; i < parts.length; i++) {
+            parts[i] = Math.min(left, parts[i]);
+            left -= parts[i];
+        }
+        return new HostSplit(host.rss(), parts[0], parts[1], parts[2], parts[3], left);
+    }
+}

@@ -1,0 +1,71 @@
+package dev.headroom.recorder;
+
+import dev.headroom.probe.HostProbe;
+import dev.headroom.trace.Daemon;
+import dev.headroom.trace.Faults;
+import dev.headroom.trace.Kind;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/** The thread that records what no call of the application would: ticks, pulses, and spikes inside a save. */
+final class Clock {
+    private static final long PERIOD = TimeUnit.MILLISECONDS.toNanos(50);
+    private static final long PERIOD_IN_CHECKPOINT = TimeUnit.MILLISECONDS.toNanos(4);
+    private static final long HOST_PERIOD = TimeUnit.MILLISECONDS.toNanos(200);
+
+    private final Recorder recorder;
+    private final HostProbe host;
+    private @Nullable Thread thread;
+    private volatile boolean stopped;
+    private long polledAt = System.nanoTime();
+
+    Clock(Recorder recorder, HostProbe host) {
+        this.recorder = recorder;
+        this.host = host;
+    }
+
+    void start(Runnable chore) {
+        thread = Daemon.start("clock", () -> {
+            while (!stopped) {
+                LockSupport.parkNanos(recorder.checkpoints.isAnyRunning() ? PERIOD_IN_CHECKPOINT : PERIOD);
+                try {
+                    beat();
+                    chore.run();
+                } catch (Throwable fault) {
+                    Faults.add(fault);
+                }
+            }
+        });
+    }
+
+    private void beat() {
+        boolean inCheckpoint = recorder.checkpoints.isAnyRunning();
+        if (System.nanoTime() - polledAt > HOST_PERIOD) {
+            polledAt = System.nanoTime();
+            host.poll(!inCheckpoint);
+        }
+        synchronized (recorder.meter) {
+            if (stopped) {
+                return;
+            }
+            if (inCheckpoint) {
+                recorder.checkpoints.sample();
+            }
+            if (recorder.steps.isTickOverdue()) {
+                recorder.endStep(null, Kind.TICK);
+            } else {
+                recorder.steps.pulseIfDue();
+            }
+        }
+    }
+
+    void wake() {
+        LockSupport.unpark(thread);
+    }
+
+    void stop() {
+        stopped = true;
+        wake();
+    }
+}

@@ -1,0 +1,153 @@
+package dev.headroom.recorder;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.Allocations.Frame;
+import dev.headroom.trace.Kind;
+import java.lang.StackWalker.StackFrame;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** Walks the stack to the user's line. That is too costly for every array, so it is done in bursts, within a budget. */
+final class Origins {
+    private static final int MAX_KNOWN = 10_000;
+    private static final int SET_UP_SAMPLES = 2000;
+    private static final int SAMPLES_PER_SIZE = 16;
+    private static final int DEEP_FRAMES = 24;
+    private static final List<String> RUNTIMES =
+            List.of("java.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala.", "clojure.", "groovy.");
+
+    private final Framework framework;
+    private final Budget budget = new Budget(600, 100);
+    private final Map<List<Frame>, Origin> known = new ConcurrentHashMap<>();
+    private final Set<Object> suspicious = ConcurrentHashMap.newKeySet();
+    private final int[] sizesSeen = new int[4 * Long.SIZE];
+    private int setUpSamples = SET_UP_SAMPLES;
+    private volatile boolean sampling = true;
+    private volatile boolean deep;
+
+    Origins(Framework framework) {
+        this.framework = framework;
+    }
+
+    boolean isSampling() {
+        return sampling;
+    }
+
+    /** Returns whether the rule has only now become suspicious. */
+    boolean suspect(Object rule, boolean suspects) {
+        if (!suspects) {
+            suspicious.remove(rule);
+            return false;
+        }
+        sampling |= budget.hasPlenty();
+        return suspicious.add(rule);
+    }
+
+    /** Whole steps are sampled or not, so that a line is not missed for its place in the step. */
+    void stepEnded(Kind kind, boolean wanted) {
+        setUpSamples = kind == Kind.TICK ? setUpSamples : 0;
+        sampling = wanted || deep || setUpSamples > 0 || (!suspicious.isEmpty() && budget.hasPlenty());
+    }
+
+    void sampleThisStep() {
+        sampling = true;
+    }
+
+    /** A new model or trainer is where a leak per trial happens, and it may be the one step in thousands. */
+    void trialBegins() {
+        if (!suspicious.isEmpty()) {
+            sampling = true;
+        }
+    }
+
+    void setDeep(boolean wholeStacks) {
+        deep = wholeStacks;
+        sampling |= wholeStacks;
+    }
+
+    /** The first few large tensors of each size are always sampled: they are the ones that get asked about. */
+    @Nullable
+    Origin ofArray(long bytes) {
+        if (sampling) {
+            setUpSamples = Math.max(0, setUpSamples - 1);
+            return ifAffordable();
+        }
+        if (bytes < MIB) {
+            return null;
+        }
+        int octave = Long.SIZE - 1 - Long.numberOfLeadingZeros(bytes);
+        int size = 4 * octave + (int) (bytes >>> (octave - 2) & 3);
+        if (sizesSeen[size] >= SAMPLES_PER_SIZE) {
+            return null;
+        }
+        sizesSeen[size]++;
+        return ifAffordable();
+    }
+
+    @Nullable
+    Origin ifAffordable() {
+        if (!deep && !budget.hasAny()) {
+            return null;
+        }
+        long start = System.nanoTime();
+        Origin origin = here();
+        budget.spentSince(start);
+        return origin;
+    }
+
+    /** Null on a thread that runs none of the user's code. */
+    @Nullable
+    Origin here() {
+        return StackWalker.getInstance().walk(frames -> read(frames.iterator()));
+    }
+
+    private @Nullable Origin read(Iterator<StackFrame> frames) {
+        StackFrame entry = null;
+        List<Frame> stack = new ArrayList<>(2);
+        while (frames.hasNext() && stack.size() < (deep ? DEEP_FRAMES : 2)) {
+            StackFrame frame = frames.next();
+            if (framework.isLibrary(frame.getClassName())) {
+                entry = stack.isEmpty() ? frame : entry;
+            } else if (entry != null && !isRuntime(frame.getClassName())) {
+                if (stack.isEmpty()) {
+                    stack.add(frameOf(entry));
+                }
+                stack.add(frameOf(frame));
+            }
+        }
+        if (entry == null || stack.isEmpty()) {
+            return null;
+        }
+        Origin origin = new Origin(
+                stack.get(1).toString(),
+                framework.how(entry.getClassName(), entry.getMethodName()),
+                known.size(),
+                stack);
+        return Objects.requireNonNullElse(
+                known.size() < MAX_KNOWN ? known.putIfAbsent(stack, origin) : known.get(stack), origin);
+    }
+
+    private static boolean isRuntime(String className) {
+        for (String prefix : RUNTIMES) {
+            if (className.startsWith(prefix)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private static Frame frameOf(StackFrame frame) {
+        String type = frame.getClassName().substring(frame.getClassName().lastIndexOf('.') + 1);
+        return new Frame(
+                Objects.requireNonNullElse(frame.getFileName(), type),
+                frame.getLineNumber(),
+                type + "." + frame.getMethodName());
+    }
+}

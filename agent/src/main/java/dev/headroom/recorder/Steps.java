@@ -1,0 +1,177 @@
+package dev.headroom.recorder;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.HostMemory;
+import dev.headroom.trace.Kind;
+import dev.headroom.trace.Phase;
+import dev.headroom.trace.Pulse;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.TraceRecord;
+import java.util.List;
+import java.util.function.Consumer;
+
+/** Ends steps, and makes ticks and pulses where no step ends. Callers hold the meter's lock. */
+final class Steps {
+    private static final long SECOND = 1_000_000;
+    private static final long TICK_VOLUME = 8 * MIB;
+    private static final long PULSE_GAP = 150_000;
+    private static final long PULSE_AT_REST = 30 * SECOND;
+    /** More backwards than this with no update, and the program must be updating its weights by hand. */
+    private static final int MAX_ACCUMULATION = 64;
+
+    private final Meter meter;
+    private final Tensors tensors;
+    private final Consumer<TraceRecord> records;
+    private final long[] counts = new long[Kind.values().length];
+    private long total;
+    private long lastStepTime;
+    private long lastRealStepTime;
+    private long stepInterval;
+    private long lastRecordTime;
+    private long lastPhaseTime;
+    private long volumeSinceTick;
+    private long volumeSinceStep;
+    private long usualVolume;
+    private long backwardsSinceStep;
+    private boolean hasOptimizer;
+    private boolean stepUnderWay;
+    private long tickedState;
+    private long pulsedRss;
+    private long pulsedBytes;
+    private Phase pulsedPhase = Phase.NONE;
+
+    Steps(Meter meter, Tensors tensors, Consumer<TraceRecord> records) {
+        this.meter = meter;
+        this.tensors = tensors;
+        this.records = records;
+    }
+
+    long count(Kind kind) {
+        return counts[kind.ordinal()];
+    }
+
+    void end(Kind kind, List<Step.Span> spans, boolean endsWithLastSpan) {
+        boolean fromSpan = endsWithLastSpan && !spans.isEmpty();
+        if (!fromSpan) {
+            meter.read();
+        }
+        long time = meter.time();
+        if (kind != Kind.TICK) {
+            stepInterval = lastRealStepTime == 0 ? 0 : time - lastRealStepTime;
+            lastRealStepTime = time;
+            usualVolume = volumeSinceStep;
+            volumeSinceStep = 0;
+        }
+        if (kind == Kind.TRAIN) {
+            hasOptimizer = true;
+            backwardsSinceStep = 0;
+            stepUnderWay = false;
+        }
+        volumeSinceTick = 0;
+        lastStepTime = time;
+        lastRecordTime = time;
+        pulsedPhase = Phase.NONE;
+        Step step = new Step(
+                kind,
+                ++counts[kind.ordinal()],
+                time,
+                Thread.currentThread().getName(),
+                meter.endStep(kind, fromSpan ? spans.get(spans.size() - 1).devices() : List.of()),
+                meter.host(),
+                spans,
+                tensors.table.size(),
+                tensors.managers.sum());
+        tickedState = state();
+        pulsedRss = step.host().rss();
+        pulsedBytes = allocated();
+        try {
+            records.accept(step);
+        } finally {
+            tensors.age = ++total;
+        }
+    }
+
+    boolean hasOptimizer() {
+        return hasOptimizer;
+    }
+
+    boolean hasOnlyTicks() {
+        return total == count(Kind.TICK);
+    }
+
+    /** Whether a device has been fuller since the last record than it was then. */
+    boolean hasUnrecordedPeak() {
+        meter.read();
+        return total == 0 || meter.gauges().stream().anyMatch(gauge -> gauge.peak > gauge.recorded);
+    }
+
+    void optimizerSeen() {
+        hasOptimizer = true;
+    }
+
+    /** A collector has opened or a training forward has run: memory will climb for a while, and that is no leak. */
+    void stepBegins() {
+        stepUnderWay = true;
+        lastPhaseTime = meter.time();
+    }
+
+    void backwardEnded() {
+        stepUnderWay = hasOptimizer && ++backwardsSinceStep <= MAX_ACCUMULATION;
+        lastPhaseTime = meter.time();
+    }
+
+    /** Returns whether so much has been allocated, with no step, that a tick is due. */
+    boolean addVolume(long bytes, boolean mayTick) {
+        volumeSinceTick += bytes;
+        volumeSinceStep += bytes;
+        long usual = meter.time() - lastRealStepTime < longGap() ? usualVolume : 0;
+        return mayTick && volumeSinceTick > TICK_VOLUME + 4 * usual && isBetweenSteps();
+    }
+
+    private boolean isBetweenSteps() {
+        return meter.busyLanes() == 0 && !(stepUnderWay && meter.time() - lastPhaseTime < 2 * longGap());
+    }
+
+    private long longGap() {
+        return SECOND + Math.min(60 * SECOND, 3 * stepInterval);
+    }
+
+    boolean isTickOverdue() {
+        if (meter.time() - lastStepTime < longGap() || !isBetweenSteps()) {
+            return false;
+        }
+        meter.read();
+        return state() != tickedState;
+    }
+
+    private long state() {
+        return 31 * allocated() + tensors.table.size() + tensors.managers.sum();
+    }
+
+    private long allocated() {
+        long total = 0;
+        for (int i = 0; i < meter.gauges().size(); i++) {
+            total += meter.gauges().get(i).now.allocated;
+        }
+        return total;
+    }
+
+    /** A run that is killed should leave a record of its last moment, and a run at rest should leave next to none. */
+    void pulseIfDue() {
+        long time = meter.time();
+        if (time - lastRecordTime < PULSE_GAP) {
+            return;
+        }
+        meter.read();
+        HostMemory host = meter.host();
+        boolean moved = Math.abs(host.rss() - pulsedRss) > MIB || Math.abs(allocated() - pulsedBytes) > MIB;
+        if (moved || meter.phase() != pulsedPhase || time - lastRecordTime > PULSE_AT_REST) {
+            lastRecordTime = time;
+            pulsedRss = host.rss();
+            pulsedBytes = allocated();
+            pulsedPhase = meter.phase();
+            records.accept(new Pulse(time, pulsedPhase, meter.usages(null), host));
+        }
+    }
+}

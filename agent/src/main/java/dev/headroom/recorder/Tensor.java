@@ -1,0 +1,23 @@
+package dev.headroom.recorder;
+
+import dev.headroom.probe.Footprint;
+import dev.headroom.trace.Census;
+import org.jspecify.annotations.Nullable;
+
+/** One open array. It holds no reference to the array, and is reused once that has closed. */
+final class Tensor extends Footprint {
+    /** Tells this array from a later one with the same handle. */
+    long serial;
+
+    /** The number of step records before it was made. */
+    long born;
+
+    /** {@code MANAGER} stands for detached too: only a census can tell them apart. */
+    Census.Keeper keeper = Census.Keeper.MANAGER;
+
+    @Nullable
+    Origin origin;
+
+    @Nullable
+    Tensor next;
+}

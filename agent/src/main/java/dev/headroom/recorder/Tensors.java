@@ -1,0 +1,227 @@
+package dev.headroom.recorder;
+
+import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.probe.Allocators;
+import dev.headroom.probe.ExactAllocators;
+import dev.headroom.trace.Census.How;
+import dev.headroom.trace.Census.Keeper;
+import dev.headroom.trace.Faults;
+import dev.headroom.trace.Phase;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Follows the lives of arrays and managers. */
+public final class Tensors {
+    private static final int SMALLEST_SAMPLED_BUFFER = 4096;
+
+    final TensorTable table = new TensorTable();
+    final Map<Object, Origin> managerOrigins = new ConcurrentHashMap<>();
+    final Map<Origin, Long> bufferBytes = new ConcurrentHashMap<>();
+    final LongAdder managers = new LongAdder();
+    final LongAdder wrapped = new LongAdder();
+    final AtomicLong copies = new AtomicLong();
+
+    /** The number of step records so far. */
+    volatile long age;
+
+    private volatile boolean forgotten;
+
+    private final Framework framework;
+    private final Allocators allocators;
+    private final Origins origins;
+    /** A field, since a lambda that captures would be garbage in every update. */
+    private final Consumer<Tensor> markOptimizerState;
+
+    Tensors(Framework framework, Allocators allocators, Origins origins) {
+        this.framework = framework;
+        this.allocators = allocators;
+        this.origins = origins;
+        markOptimizerState = tensor -> {
+            if (tensor.keeper != Keeper.OPTIMIZER) {
+                tensor.keeper = Keeper.OPTIMIZER;
+                tensor.origin = origins.ifAffordable();
+            }
+        };
+    }
+
+    /** Leaves the new array's device, size and origin in the lane. */
+    void opened(Lane lane, long handle, boolean onBuffer) {
+        TensorTable.Stripe stripe = table.stripe(handle);
+        Tensor tensor;
+        synchronized (stripe) {
+            tensor = add(stripe, handle, onBuffer);
+            if (lane.copiesToHost && tensor.device == Allocators.CPU) {
+                tensor.keeper = Keeper.SAVE;
+                copies.addAndGet(tensor.bytes);
+            }
+            lane.newDevice = tensor.device;
+            lane.newBytes = tensor.bytes;
+        }
+        // No other thread can close it yet, since its constructor has not run.
+        lane.newOrigin = lane.phase == Phase.UPDATE ? null : origins.ofArray(lane.newBytes);
+        tensor.origin = lane.newOrigin;
+    }
+
+    private Tensor add(TensorTable.Stripe stripe, long handle, boolean onBuffer) {
+        Tensor tensor = stripe.add(handle);
+        tensor.born = age;
+        tensor.origin = null;
+        allocators.opened(tensor, onBuffer);
+        return tensor;
+    }
+
+    /** Returns the array's device, or -1 if it was not known. */
+    int closing(long handle) {
+        TensorTable.Stripe stripe = table.stripe(handle);
+        synchronized (stripe) {
+            Tensor tensor = stripe.remove(handle);
+            if (tensor == null) {
+                return -1;
+            }
+            if (tensor.keeper == Keeper.SAVE) {
+                copies.addAndGet(-tensor.bytes);
+            }
+            allocators.closed(tensor);
+            return tensor.device;
+        }
+    }
+
+    /**
+     * Runs the action on the array's entry, under its lock. An array from before a live attach gets an entry here.
+     * That is safe because an array gives up its handle before it asks for this lock.
+     */
+    void with(@Nullable Object array, Consumer<Tensor> action) {
+        long handle = framework.handle(array);
+        TensorTable.Stripe stripe = table.stripe(handle);
+        synchronized (stripe) {
+            if (handle != 0 && framework.handle(array) == handle) {
+                Tensor tensor = stripe.find(handle);
+                action.accept(tensor != null ? tensor : add(stripe, handle, false));
+            }
+        }
+    }
+
+    /** 0 if no such array is open. */
+    long serial(long handle) {
+        TensorTable.Stripe stripe = table.stripe(handle);
+        synchronized (stripe) {
+            Tensor tensor = stripe.find(handle);
+            return tensor == null ? 0 : tensor.serial;
+        }
+    }
+
+    /** The array's shape and type, or "" if it has closed. */
+    String describe(long handle, long serial) {
+        synchronized (table.stripe(handle)) {
+            return serial(handle) == serial ? framework.describe(handle) : "";
+        }
+    }
+
+    void isView(Object array) {
+        if (!(allocators instanceof ExactAllocators)) {
+            with(array, allocators::isView);
+        }
+    }
+
+    /** The array has taken a new buffer as its storage. */
+    public void refilled(Object array) {
+        with(array, tensor -> {
+            allocators.closed(tensor);
+            allocators.opened(tensor, tensor.device == Allocators.CPU);
+        });
+    }
+
+    /** The array has left its manager, perhaps for another. */
+    public void moved(Object array) {
+        Origin origin = origins.isSampling() ? origins.ifAffordable() : null;
+        if (origin != null && (origin.how() == How.ATTACHED || origin.how() == How.DETACHED)) {
+            with(array, tensor -> tensor.origin = origin);
+        }
+    }
+
+    public void isParameter(@Nullable Object array) {
+        with(array, tensor -> tensor.keeper = Keeper.PARAMETERS);
+    }
+
+    /** A forward uses it as a parameter, as it does a parameter's copy on another device. */
+    public void usedAsParameter(@Nullable Object array) {
+        if (origins.isSampling()) {
+            isParameter(array);
+        }
+    }
+
+    public void isReplaced(@Nullable Object array) {
+        if (array != null) {
+            Origin origin = origins.ifAffordable();
+            with(array, tensor -> {
+                tensor.keeper = Keeper.REPLACED;
+                tensor.origin = origin;
+            });
+        }
+    }
+
+    public void isOptimizerState(@Nullable Object array) {
+        with(array, markOptimizerState);
+    }
+
+    public void managerOpened(Object manager, boolean isBase) {
+        managers.increment();
+        if (isBase) {
+            origins.trialBegins();
+        }
+        Origin origin = origins.isSampling() ? origins.ifAffordable() : null;
+        if (origin != null) {
+            managerOrigins.put(manager, origin);
+        }
+    }
+
+    public void managerClosing(Object manager) {
+        managers.decrement();
+        managerOrigins.remove(manager);
+    }
+
+    void bufferWrapped(int bytes) {
+        wrapped.add(bytes);
+        Origin origin = bytes >= SMALLEST_SAMPLED_BUFFER && origins.isSampling() ? origins.ifAffordable() : null;
+        if (origin != null && bufferBytes.size() < 1000) {
+            bufferBytes.merge(origin, (long) bytes, Long::sum);
+        }
+    }
+
+    /** The distinct storages of the device's open arrays and of their gradients. */
+    long openBytes(int device) {
+        Set<Long> seen = new HashSet<>();
+        long[] found = new long[Allocators.INSPECTION_LENGTH];
+        long[] total = {0};
+        table.forEach(tensor -> {
+            if (tensor.device == device) {
+                allocators.inspect(tensor, found);
+                total[0] += seen.add(found[Allocators.ADDRESS]) ? found[Allocators.BYTES] : 0;
+                total[0] += seen.add(found[Allocators.GRADIENT_ADDRESS]) ? found[Allocators.GRADIENT_BYTES] : 0;
+            }
+        });
+        return total[0];
+    }
+
+    /** For a detach, while deletions are still seen: after it no tensor in the table could be trusted to exist. */
+    public void forgetAll() {
+        forgotten = true;
+        table.clear(allocators::closed);
+    }
+
+    /** Whether a pass over all open arrays is safe, and leaves the application its heap. */
+    boolean canBeInspected() {
+        Runtime runtime = Runtime.getRuntime();
+        long freeHeap = runtime.maxMemory() - runtime.totalMemory() + runtime.freeMemory();
+        // A hook that ran out of stack may have left a deleted tensor in the table.
+        return !forgotten && !Faults.stackHasOverflowed() && freeHeap > 2 * KIB * table.size() + MIB;
+    }
+}

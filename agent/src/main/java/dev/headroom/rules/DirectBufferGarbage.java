@@ -1,0 +1,83 @@
+package dev.headroom.rules;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.Census;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.HostMemory;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.TraceRecord;
+import java.util.Comparator;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Closed tensors' direct buffers wait for a collection that does not come. */
+final class DirectBufferGarbage implements Rule {
+    static final String NAME = "direct-buffer-garbage";
+
+    private static final long COSTLY_BYTES = 256 * MIB;
+    private static final int RECORDS_TO_JUDGE = 4;
+
+    private final Findings findings;
+    private final Inquiry inquiry;
+    private final Run run;
+    /** The host just after the latest collection of buffers. */
+    private @Nullable HostMemory swept;
+
+    private long lastDirect;
+    private long lastGarbage;
+    private long suspiciousRecords;
+    private long reported;
+
+    DirectBufferGarbage(Findings findings, Inquiry inquiry, Run run) {
+        this.findings = findings;
+        this.inquiry = inquiry;
+        this.run = run;
+    }
+
+    @Override
+    public void see(TraceRecord record) {
+        if (!(record instanceof Step step)) {
+            return;
+        }
+        HostMemory host = step.host();
+        if (swept == null || host.direct() < lastDirect) {
+            swept = host;
+            suspiciousRecords = 0;
+        }
+        lastDirect = host.direct();
+        // A reused buffer adds to what was wrapped, and the application's own buffers to the pool. Garbage adds to
+        // both.
+        long garbage = Math.min(host.direct() - swept.direct(), host.wrapped() - swept.wrapped())
+                - (host.buffers() - swept.buffers());
+        // Where the heap fills about as fast, its own collections keep the buffers in bounds.
+        boolean unbounded = garbage > 4 * (host.heap() - swept.heap()) || (host.limit() > 0 && garbage > host.room());
+        boolean suspicious = unbounded && garbage > lastGarbage && garbage > Math.max(COSTLY_BYTES / 2, 2 * reported);
+        lastGarbage = garbage;
+        inquiry.suspect(this, suspicious && reported == 0);
+        if (suspicious && ++suspiciousRecords >= RECORDS_TO_JUDGE && garbage >= COSTLY_BYTES) {
+            report(garbage);
+        }
+    }
+
+    private void report(long garbage) {
+        reported = garbage;
+        List<String> lines = inquiry.census().stream()
+                .flatMap(census -> census.buffers().stream())
+                .sorted(Comparator.comparingLong(Census.Site::bytes).reversed())
+                .map(Census.Site::line)
+                .toList();
+        findings.report(
+                new Draft(NAME, Finding.HOST, "")
+                        .says(
+                                garbage,
+                                Sizes.format(garbage)
+                                        + " of direct buffers behind closed tensors waits for a collection; the JVM forces one only at "
+                                        + Sizes.format(run.directMax()))
+                        .at(lines, "where each array made from Java data takes a new direct buffer")
+                        .fix(
+                                "fill one buffer from manager.allocateDirect() again and again, or cap the garbage with -XX:MaxDirectMemorySize"));
+    }
+}

@@ -1,0 +1,67 @@
+package dev.headroom.rules;
+
+import dev.headroom.trace.Finding;
+import java.util.List;
+
+/** A finding before it has an id. One cause has one subject, however often it is drafted. */
+final class Draft {
+    private static final int MAX_SITES = 5;
+
+    final String rule;
+    final String device;
+    final String subject;
+    private Finding.Level level = Finding.Level.WARN;
+    private long bytes;
+    private long fullAtStep;
+    private String cause = "";
+    private List<String> sites = List.of();
+    private String message = "";
+    private String detail = "";
+    private String fix = "";
+
+    Draft(String rule, String device, String subject) {
+        this.rule = rule;
+        this.device = device;
+        this.subject = subject;
+    }
+
+    Draft warnIf(boolean costly) {
+        level = costly ? Finding.Level.WARN : Finding.Level.NOTE;
+        return this;
+    }
+
+    Draft says(long cost, String text) {
+        bytes = cost;
+        message = text;
+        return this;
+    }
+
+    Draft at(List<String> lines) {
+        return at(lines, "");
+    }
+
+    Draft at(List<String> lines, String whatHappensThere) {
+        sites = lines.stream().distinct().limit(MAX_SITES).toList();
+        detail = whatHappensThere;
+        return this;
+    }
+
+    Draft fix(String text) {
+        fix = text;
+        return this;
+    }
+
+    Draft fullAtStep(long step) {
+        fullAtStep = step;
+        return this;
+    }
+
+    Draft cause(String name) {
+        cause = name;
+        return this;
+    }
+
+    Finding toFinding(long id, long step, long time) {
+        return new Finding(id, rule, level, step, time, device, bytes, fullAtStep, cause, sites, message, detail, fix);
+    }
+}

@@ -1,0 +1,143 @@
+package dev.headroom.rules;
+
+import dev.headroom.trace.Checkpoint;
+import dev.headroom.trace.Cleared;
+import dev.headroom.trace.Failure;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.Forwards;
+import dev.headroom.trace.Kind;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.TraceRecord;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Gives each cause one finding, and restates it only when it has grown much worse or gained a line. */
+final class Findings {
+    /** A program cannot fill the log, or the agent's memory, with findings. */
+    private static final int MAX_PER_RULE = 20;
+
+    private final Consumer<TraceRecord> output;
+    private final List<Entry> standing = new ArrayList<>();
+    private long lastId;
+    private long step;
+    private long time;
+    private @Nullable Step latest;
+
+    private static final class Entry {
+        final String subject;
+        Finding stated;
+        Finding current;
+
+        Entry(String subject, Finding finding) {
+            this.subject = subject;
+            stated = finding;
+            current = finding;
+        }
+    }
+
+    Findings(Consumer<TraceRecord> output) {
+        this.output = output;
+    }
+
+    void see(TraceRecord record) {
+        if (record instanceof Step ended) {
+            latest = ended;
+            time = ended.time();
+            step = ended.kind() == Kind.TRAIN ? ended.step() : step;
+        } else if (record instanceof Forwards forwards) {
+            time = forwards.time();
+        } else if (record instanceof Checkpoint checkpoint) {
+            time = checkpoint.time();
+        } else if (record instanceof Failure failure) {
+            time = failure.time();
+        }
+    }
+
+    long trainStep() {
+        return step;
+    }
+
+    Optional<Step> latestStep() {
+        return Optional.ofNullable(latest);
+    }
+
+    void report(Draft draft) {
+        Entry entry = find(draft.rule, draft.device, draft.subject);
+        if (entry == null) {
+            if (standing.stream()
+                            .filter(other -> other.stated.rule().equals(draft.rule))
+                            .count()
+                    < MAX_PER_RULE) {
+                entry = new Entry(draft.subject, draft.toFinding(++lastId, step, time));
+                standing.add(entry);
+                output.accept(entry.stated);
+            }
+            return;
+        }
+        Finding finding = draft.toFinding(entry.stated.id(), step, time);
+        if (finding.isMuchWorseThan(entry.current)
+                || (finding.level() == entry.current.level() && finding.bytes() >= entry.current.bytes())) {
+            entry.current = finding;
+        }
+        if (entry.current.isMuchWorseThan(entry.stated)
+                || entry.current.sites().size() > entry.stated.sites().size()) {
+            restate(entry);
+        }
+    }
+
+    void clear(String rule, String device, String subject, String reason) {
+        Entry entry = find(rule, device, subject);
+        if (entry != null) {
+            standing.remove(entry);
+            output.accept(new Cleared(entry.stated.id(), step, time, reason));
+        }
+    }
+
+    /** The bytes of the rule's costliest standing warning about the device, or -1 if it has none. */
+    long warnedBytes(String rule, String device) {
+        Finding worst = worst(rule, device);
+        return worst == null ? -1 : worst.bytes();
+    }
+
+    @Nullable
+    Finding worst(String rule, String device) {
+        Finding worst = null;
+        for (int i = 0; i < standing.size(); i++) {
+            Finding finding = standing.get(i).current;
+            if (finding.isWarning()
+                    && finding.rule().equals(rule)
+                    && finding.device().equals(device)
+                    && (worst == null || finding.bytes() > worst.bytes())) {
+                worst = finding;
+            }
+        }
+        return worst;
+    }
+
+    void restateAll() {
+        for (Entry entry : standing) {
+            if (entry.current.bytes() > entry.stated.bytes()) {
+                restate(entry);
+            }
+        }
+    }
+
+    private void restate(Entry entry) {
+        entry.stated = entry.current;
+        output.accept(entry.stated);
+    }
+
+    private @Nullable Entry find(String rule, String device, String subject) {
+        for (Entry entry : standing) {
+            if (entry.stated.rule().equals(rule)
+                    && entry.stated.device().equals(device)
+                    && entry.subject.equals(subject)) {
+                return entry;
+            }
+        }
+        return null;
+    }
+}

@@ -1,0 +1,121 @@
+package dev.headroom.rules;
+
+import dev.headroom.trace.Census;
+import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Kind;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Step;
+import java.util.Comparator;
+import java.util.List;
+
+/** Free memory is stranded in the CUDA allocator of a device that is short, or the allocator keeps flushing its cache. */
+final class Fragmentation implements PerDevice.DeviceRule {
+    static final String NAME = "fragmentation";
+
+    private static final int STEPS_STRANDED = 3;
+    private static final int FLUSHES = 3;
+    /** Flushes further apart than this cost nothing to speak of. */
+    private static final int STEPS_BETWEEN_FLUSHES = 200;
+
+    private final Findings findings;
+    private final Inquiry inquiry;
+    private final Run run;
+    private long strandedSteps;
+    private long reportedIdle;
+    private long flushes = -1;
+    private long flushingSteps;
+    private long stepsSinceFlush;
+
+    Fragmentation(Findings findings, Inquiry inquiry, Run run) {
+        this.findings = findings;
+        this.inquiry = inquiry;
+        this.run = run;
+    }
+
+    /** Never advises what is already set. */
+    static String fix(Run run) {
+        String settings =
+                run.settings().getOrDefault("PYTORCH_CUDA_ALLOC_CONF", "").replace(" ", "");
+        boolean windows = run.versions().getOrDefault("os", "").startsWith("Windows");
+        if (!windows && !settings.contains("expandable_segments:True")) {
+            return "start the JVM with PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True in its environment";
+        }
+        return windows && !settings.contains("max_split_size_mb")
+                ? "start the JVM with PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128 in its environment"
+                : "pad batches to one size, and create long-lived tensors before large passing ones";
+    }
+
+    @Override
+    public void see(Step step, DeviceMemory device) {
+        if (device.capacity() > 0 && step.kind() != Kind.TICK) {
+            judgeStranded(device);
+            judgeFlushes(device);
+        }
+    }
+
+    private void judgeStranded(DeviceMemory device) {
+        // Wholly free segments are given back on demand, so a new segment can have them too.
+        long obtainable = Math.max(0, device.capacity() - device.outside() - device.allocated() - device.stranded());
+        long idle = device.idle();
+        boolean isShort = idle > device.capacity() / 5 && obtainable < Math.min(idle, device.capacity() / 3);
+        strandedSteps = isShort ? strandedSteps + 1 : 0;
+        if (strandedSteps >= STEPS_STRANDED && idle > 2 * reportedIdle) {
+            reportedIdle = idle;
+            report(
+                    device,
+                    idle,
+                    Sizes.format(idle) + " of " + device.name()
+                            + " is free but stranded between live tensors, so a request above "
+                            + Sizes.format(obtainable) + " can fail with only " + Sizes.format(device.allocated())
+                            + " of "
+                            + Sizes.format(device.capacity()) + " allocated",
+                    true);
+        }
+    }
+
+    private void judgeFlushes(DeviceMemory device) {
+        // A request that is simply too large is retried too, and then fails.
+        long total = device.retries() - device.failures();
+        boolean flushed = flushes >= 0 && total > flushes;
+        flushes = total;
+        stepsSinceFlush = flushed ? 0 : stepsSinceFlush + 1;
+        flushingSteps = stepsSinceFlush > STEPS_BETWEEN_FLUSHES ? 0 : flushingSteps;
+        long unused = device.capacity() - device.outside() - device.peak();
+        if (flushed
+                && unused > device.capacity() / 10
+                && findings.warnedBytes(Leak.NAME, device.name()) < 0
+                && ++flushingSteps == FLUSHES) {
+            report(
+                    device,
+                    unused,
+                    device.name() + " has run full and flushed its cache " + total
+                            + " times, though the step needs only "
+                            + Sizes.format(device.peak()) + " of " + Sizes.format(device.capacity())
+                            + ": cached segments do not fit the next request, and each flush stalls the device",
+                    false);
+        }
+    }
+
+    private void report(DeviceMemory device, long bytes, String message, boolean pinned) {
+        List<String> lines = !pinned
+                ? List.of()
+                : inquiry.census().stream()
+                        .flatMap(census -> census.holders().stream())
+                        .filter(holder -> holder.device().equals(device.name())
+                                && holder.keeper() != Census.Keeper.PARAMETERS
+                                && holder.settled() > 0)
+                        .flatMap(holder -> holder.sites().stream())
+                        .sorted(Comparator.comparingLong(Census.Site::bytes).reversed())
+                        .map(Census.Site::line)
+                        .toList();
+        findings.report(new Draft(NAME, device.name(), "")
+                .says(bytes, message)
+                .at(
+                        lines.isEmpty() ? inquiry.currentLine() : lines,
+                        lines.isEmpty()
+                                ? "in the step that ends here"
+                                : "which made the largest of the tensors that stay")
+                .fix(fix(run)));
+    }
+}

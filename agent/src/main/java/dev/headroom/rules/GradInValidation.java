@@ -1,0 +1,102 @@
+package dev.headroom.rules;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Forwards;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.Text;
+import dev.headroom.trace.TraceRecord;
+import java.util.function.ToLongBiFunction;
+
+/** An autograd graph is recorded, and no backward consumes it. */
+final class GradInValidation implements Rule {
+    static final String NAME = "grad-in-validation";
+
+    private static final long COSTLY_BYTES = 4 * MIB;
+    private static final String GRAD_MODE_OFF =
+            "call JniUtils.setGradMode(false) once on this thread, before the forwards";
+
+    private final Findings findings;
+    private final boolean estimated;
+
+    GradInValidation(Findings findings, Run run) {
+        this.findings = findings;
+        estimated = run.estimated();
+    }
+
+    @Override
+    public void see(TraceRecord record) {
+        if (!(record instanceof Forwards forwards) || !forwards.graph()) {
+            return;
+        }
+        String subject = forwards.sites().isEmpty() ? "" : forwards.sites().get(0);
+        switch (forwards.outcome()) {
+            case CONSUMED ->
+                findings.clear(NAME, forwards.device(), subject, "a backward consumed the graphs after all");
+            case ABANDONED -> report(forwards, subject);
+            case PENDING -> {
+                if (cannotWait(forwards)) {
+                    report(forwards, subject);
+                }
+            }
+        }
+    }
+
+    /** Accumulation looks the same until its backward, so only graphs that are filling the device are judged early. */
+    private boolean cannotWait(Forwards forwards) {
+        boolean unusual = !forwards.training() || (forwards.usual() > 0 && forwards.count() > 4 * forwards.usual());
+        long room = latest(forwards.device(), (step, device) -> device.room(step.host()), Long.MAX_VALUE);
+        return unusual && forwards.kept() > room / 3;
+    }
+
+    private void report(Forwards forwards, String subject) {
+        long peak = latest(forwards.device(), (step, device) -> device.peak(), 0);
+        boolean costly = forwards.bytes() >= Math.max(COSTLY_BYTES, peak / 20);
+        String why = forwards.collector()
+                ? "a GradientCollector is open"
+                : "grad mode is on in thread \"" + forwards.thread()
+                        + "\", as in every thread but the one that started the engine";
+        findings.report(new Draft(NAME, forwards.device(), subject)
+                .warnIf(costly)
+                .says(
+                        forwards.bytes(),
+                        "forwards record an autograd graph that no backward uses; " + cost(forwards, costly))
+                .at(forwards.sites(), "where " + why)
+                .fix(fix(forwards)));
+    }
+
+    private String cost(Forwards forwards, boolean costly) {
+        if (estimated) {
+            return "its cost cannot be estimated";
+        }
+        String held = Sizes.format(forwards.bytes()) + " on " + forwards.device();
+        if (!costly) {
+            return forwards.bytes() < MIB ? "it costs no memory to speak of" : "it costs only " + held;
+        }
+        return forwards.kept() > forwards.bytes() / 2
+                ? "results that outlive their batches keep " + held + " alive after "
+                        + Text.count(forwards.count(), "batch")
+                : "it adds " + held + " to each batch";
+    }
+
+    private static String fix(Forwards forwards) {
+        if (!forwards.collector()) {
+            return GRAD_MODE_OFF;
+        }
+        return "close the collector before validation"
+                + (forwards.training() ? ", and call trainer.evaluate() in place of forward()" : "")
+                + (forwards.worker() ? "; then " + GRAD_MODE_OFF : "");
+    }
+
+    private long latest(String name, ToLongBiFunction<Step, DeviceMemory> figure, long unknown) {
+        return findings.latestStep().stream()
+                .flatMapToLong(step -> step.devices().stream()
+                        .filter(device -> device.name().equals(name))
+                        .mapToLong(device -> figure.applyAsLong(step, device)))
+                .findFirst()
+                .orElse(unknown);
+    }
+}

@@ -1,0 +1,65 @@
+package dev.headroom.rules;
+
+import static dev.headroom.trace.Sizes.KIB;
+
+import dev.headroom.rules.Change.Culprit;
+import dev.headroom.trace.Census;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.TraceRecord;
+import java.util.Comparator;
+
+/** Wrappers, managers or predictors pile up, though bytes do not. */
+final class HandleLeak implements Rule {
+    private static final String NAME = "handle-leak";
+    private static final int NOTABLE_HANDLES = 100;
+    private static final int NOTABLE_RISES = 8;
+    /** Above this the bytes are the story, and the leak rule tells it. */
+    private static final long MAX_BYTES_PER_HANDLE = KIB;
+
+    private final Findings findings;
+    private final Inquiry inquiry;
+    private final Suspicion suspicion;
+
+    HandleLeak(Findings findings, Inquiry inquiry) {
+        this.findings = findings;
+        this.inquiry = inquiry;
+        suspicion = new Suspicion(inquiry, 1, NOTABLE_HANDLES / 2);
+    }
+
+    @Override
+    public void see(TraceRecord record) {
+        if (record instanceof Step step && suspicion.isRipe(step, step.arrays() + step.managers())) {
+            if (suspicion.growth() >= NOTABLE_HANDLES && suspicion.rises() >= NOTABLE_RISES) {
+                inquiry.census()
+                        .ifPresent(census -> judge(step, suspicion.start().orElseThrow(), census));
+            }
+            suspicion.postpone();
+        }
+    }
+
+    private void judge(Step step, Suspicion.Start start, Census census) {
+        Pace pace = Pace.of(step, start, suspicion);
+        long floorRise = suspicion.growth() - start.growth();
+        new Change(start.census(), census)
+                .culprits(device -> true).stream()
+                        .filter(culprit -> handles(culprit) > floorRise / 3
+                                && culprit.bytes() < MAX_BYTES_PER_HANDLE * handles(culprit))
+                        .max(Comparator.comparingLong(HandleLeak::handles))
+                        .ifPresent(culprit -> {
+                            Blame blame = Blame.of(culprit, pace::rate);
+                            findings.report(new Draft(NAME, Finding.HOST, culprit.keeper() + culprit.manager())
+                                    .warnIf(false)
+                                    .says(
+                                            Math.max(0, culprit.bytes()),
+                                            "open handles grow by " + pace.rate(handles(culprit), "handle")
+                                                    + ", though they hold next to no tensor memory")
+                                    .at(culprit.lines(), blame.what())
+                                    .fix(blame.fix()));
+                        });
+    }
+
+    private static long handles(Culprit culprit) {
+        return culprit.arrays() + culprit.unclosed();
+    }
+}

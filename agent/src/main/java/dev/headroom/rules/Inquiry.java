@@ -1,0 +1,17 @@
+package dev.headroom.rules;
+
+import dev.headroom.trace.Census;
+import java.util.List;
+import java.util.Optional;
+
+/** The costly evidence that a rule may ask for once it suspects something. */
+public interface Inquiry {
+    /** Empty if there is no time or heap to spare for one now. */
+    Optional<Census> census();
+
+    /** While any rule is suspicious, new arrays and managers have their lines noted, as far as time allows. */
+    void suspect(Object rule, boolean suspicious);
+
+    /** The user's line that the current thread is on, if it has one. */
+    List<String> currentLine();
+}

@@ -1,0 +1,169 @@
+package dev.headroom.rules;
+
+import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.rules.Change.Culprit;
+import dev.headroom.trace.Census;
+import dev.headroom.trace.Census.How;
+import dev.headroom.trace.Census.Keeper;
+import dev.headroom.trace.Census.Split;
+import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Kind;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Step;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** The bytes that outlive the step that made them keep growing. The floor raises the suspicion; censuses prove it. */
+final class Leak implements PerDevice.DeviceRule {
+    static final String NAME = "leak";
+
+    private static final long COSTLY_BYTES = 16 * MIB;
+    /** Arrays that the user keeps by hand may be a queue or a cache that is still filling. */
+    private static final int RISES_IF_DELIBERATE = 24;
+    /** Arrays that are only made, outside any step, are most likely a dataset being loaded. */
+    private static final int RISES_IF_LOADING = 512;
+
+    private final Findings findings;
+    private final Inquiry inquiry;
+    private final Suspicion suspicion;
+    private final Map<String, Standing> standing = new LinkedHashMap<>();
+    private final List<Standing> watched = new ArrayList<>();
+    private @Nullable Step lastStep;
+    private @Nullable DeviceMemory lastDevice;
+
+    Leak(Findings findings, Inquiry inquiry) {
+        this.findings = findings;
+        this.inquiry = inquiry;
+        suspicion = new Suspicion(inquiry, 128 * KIB, MIB);
+    }
+
+    @Override
+    public void see(Step step, DeviceMemory device) {
+        lastStep = step;
+        lastDevice = device;
+        for (int i = watched.size() - 1; i >= 0; i--) {
+            Standing leak = watched.get(i);
+            if (leak.hasLevelledOff(step, device.retained())) {
+                watched.remove(i);
+                standing.remove(leak.subject());
+                findings.clear(
+                        NAME,
+                        device.name(),
+                        leak.subject(),
+                        "the growth levelled off at " + Sizes.format(device.retained()));
+            }
+        }
+        if (suspicion.isRipe(step, device.retained())) {
+            if (suspicion.growth() >= COSTLY_BYTES) {
+                inquiry.census().ifPresent(census -> judge(step, device, census, false));
+            } else {
+                suspicion.postpone();
+            }
+        }
+    }
+
+    @Override
+    public void seeFailure(Census census) {
+        if (lastStep != null && lastDevice != null && suspicion.growth() >= COSTLY_BYTES) {
+            judge(lastStep, lastDevice, census, true);
+        }
+    }
+
+    private void judge(Step step, DeviceMemory device, Census census, boolean failed) {
+        Suspicion.Start start = suspicion.start().orElse(null);
+        if (start == null) {
+            return;
+        }
+        Change change = new Change(start.census(), census);
+        long floorRise = Math.max(1, suspicion.growth() - start.growth());
+        List<Culprit> culprits = change.culprits(device.name()::equals).stream()
+                .filter(culprit -> culprit.bytes() > floorRise / 4 && !isExplained(culprit, change, device.name()))
+                .sorted(Comparator.comparingLong(Culprit::bytes).reversed())
+                .toList();
+        long unseen = change.growth(device.name(), Split::other);
+        Pace pace = Pace.of(step, start, suspicion);
+        if (culprits.isEmpty()
+                && (failed
+                        || unseen < floorRise / 2
+                        || findings.warnedBytes(GradInValidation.NAME, device.name()) >= 0)) {
+            suspicion.settle();
+        } else if (!failed && !isProven(culprits, pace, start, device.room(step.host()))) {
+            suspicion.postpone();
+        } else {
+            long grown = culprits.stream().mapToLong(Culprit::bytes).sum() + Math.max(0, unseen);
+            report(step, device, culprits.stream().findFirst(), pace, grown, start);
+        }
+    }
+
+    /** Another rule tells of a save's copies, and optimizer state may grow as long as the parameters do. */
+    private static boolean isExplained(Culprit culprit, Change change, String device) {
+        return culprit.keeper() == Keeper.SAVE
+                || (culprit.keeper() == Keeper.OPTIMIZER
+                        && change.growth(device, Split::parameters) > culprit.bytes() / 4);
+    }
+
+    private boolean isProven(List<Culprit> culprits, Pace pace, Suspicion.Start start, long room) {
+        long growth = suspicion.growth();
+        boolean enough = suspicion.rises() >= RISES_IF_DELIBERATE || growth > room / 10;
+        if (culprits.isEmpty()) {
+            return enough;
+        }
+        Culprit culprit = culprits.get(0);
+        boolean byHand = (culprit.keeper() == Keeper.MANAGER || culprit.keeper() == Keeper.DETACHED)
+                && !culprit.name().equals("batch")
+                && culprit.isOnly(How.MADE, How.ATTACHED, How.DETACHED);
+        boolean loading = pace.kind() == Kind.TICK && culprit.isOnly(How.MADE);
+        boolean collectingScores = pace.kind() == Kind.EVAL
+                && findings.trainStep() > 0
+                && suspicion.stepsSince(start, Kind.TRAIN) == 0
+                && !culprit.isOnly(How.MADE);
+        if (byHand && (loading || collectingScores)) {
+            return growth > room || (loading && suspicion.rises() >= RISES_IF_LOADING);
+        }
+        return enough || !(byHand || pace.kind() == Kind.TICK);
+    }
+
+    private void report(
+            Step step, DeviceMemory device, Optional<Culprit> culprit, Pace pace, long grown, Suspicion.Start start) {
+        String subject = culprit.map(found -> found.keeper() + found.manager()).orElse("");
+        Standing leak = standing.computeIfAbsent(subject, key -> {
+            watched.add(new Standing(key, device.retained() - suspicion.growth()));
+            return watched.get(watched.size() - 1);
+        });
+        long rises = Math.max(1, suspicion.rises() - start.rises());
+        long bytes = leak.grew(pace, grown, rises, device.retained());
+        Blame blame = culprit.map(found -> Blame.of(found, pace::rate))
+                .orElse(new Blame(
+                        "in memory that no open array refers to, so autograd or native code holds it",
+                        "call stopGradient() on what you carry from one step to the next, and close the original"));
+        long room = device.room(step.host());
+        long left = room == Long.MAX_VALUE ? -1 : (long) (room / (grown / pace.length()));
+        findings.report(new Draft(NAME, device.name(), subject)
+                .says(
+                        bytes,
+                        device.name() + " grows by " + pace.rate(grown) + forecast(device, pace, left) + "; "
+                                + Sizes.format(bytes) + " so far")
+                .fullAtStep(left < 0 || pace.kind() == Kind.TICK ? 0 : pace.step() + left)
+                .at(
+                        culprit.map(Culprit::lines)
+                                .filter(lines -> !lines.isEmpty())
+                                .orElseGet(inquiry::currentLine),
+                        blame.what())
+                .fix(blame.fix()));
+        suspicion.postpone();
+    }
+
+    private static String forecast(DeviceMemory device, Pace pace, long left) {
+        if (left < 0) {
+            return "";
+        }
+        return (device.isCpu() ? " and the host" : " and") + " will be full " + pace.after(left);
+    }
+}

@@ -1,0 +1,98 @@
+package dev.headroom.rules;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.HostMemory;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.TraceRecord;
+
+/** A device, the heap or the host is near its limit, and no other rule has said why. */
+final class LowHeadroom implements Rule {
+    private static final String NAME = "low-headroom";
+    private static final String[] CAUSES = {
+        Leak.NAME,
+        GradInValidation.NAME,
+        Fragmentation.NAME,
+        CheckpointSpike.NAME,
+        DirectBufferGarbage.NAME,
+        OutOfMemory.NAME,
+        NAME
+    };
+
+    private final Findings findings;
+    private final Inquiry inquiry;
+    private final Run run;
+
+    LowHeadroom(Findings findings, Inquiry inquiry, Run run) {
+        this.findings = findings;
+        this.inquiry = inquiry;
+        this.run = run;
+    }
+
+    @Override
+    public void see(TraceRecord record) {
+        if (!(record instanceof Step step)) {
+            return;
+        }
+        for (int i = 0; i < step.devices().size(); i++) {
+            DeviceMemory device = step.devices().get(i);
+            // Without the allocator's counters, its cache cannot be told from other processes' use.
+            long needed = run.estimated() ? device.peak() : device.needed();
+            if (isNear(needed, device.capacity()) && !isExplained(device.name())) {
+                reportDevice(device, needed);
+            }
+        }
+        HostMemory host = step.host();
+        if (isNear(host.used(), host.limit()) && !isExplained(Finding.HOST) && !isExplained(DeviceMemory.CPU)) {
+            report(
+                    Finding.HOST,
+                    host.used(),
+                    host.limit(),
+                    ": " + Sizes.format(host.rss()) + " resident"
+                            + (host.others() > MIB ? ", " + Sizes.format(host.others()) + " in other processes" : "")
+                            + ". At the limit the kernel kills the process without a message",
+                    "give the process more memory, or use a smaller batch");
+        }
+        if (isNear(host.heapLive(), run.heapMax()) && !isExplained(Finding.HEAP)) {
+            report(Finding.HEAP, host.heapLive(), run.heapMax(), " after a collection", "raise -Xmx");
+        }
+    }
+
+    private void reportDevice(DeviceMemory device, long needed) {
+        boolean shared = !run.estimated() && device.outside() > device.capacity() / 4;
+        report(
+                device.name(),
+                needed,
+                device.capacity(),
+                ": " + Sizes.format(device.peak()) + " at the peak"
+                        + (run.estimated()
+                                ? ""
+                                : ", " + Sizes.format(device.idle()) + " stranded, " + Sizes.format(device.outside())
+                                        + " outside PyTorch"),
+                shared ? "stop the other processes on this GPU, or use a smaller batch" : "use a smaller batch");
+    }
+
+    private static boolean isNear(long used, long limit) {
+        return limit > 0 && used > limit / 10 * 9;
+    }
+
+    private boolean isExplained(String device) {
+        for (String rule : CAUSES) {
+            if (findings.warnedBytes(rule, device) >= 0) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private void report(String device, long used, long limit, String parts, String fix) {
+        findings.report(new Draft(NAME, device, "")
+                .says(used, device + " is at " + Sizes.percent(used, limit) + " of " + Sizes.format(limit) + parts)
+                .at(inquiry.currentLine())
+                .fix(fix));
+    }
+}

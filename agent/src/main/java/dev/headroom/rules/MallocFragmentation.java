@@ -1,0 +1,89 @@
+package dev.headroom.rules;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.Census;
+import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.HostMemory;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Step;
+import dev.headroom.trace.TraceRecord;
+import java.util.Comparator;
+import java.util.List;
+
+/** Free memory is stranded in glibc, between the small tensors that stay. */
+final class MallocFragmentation implements Rule {
+    private static final long COSTLY_BYTES = 256 * MIB;
+
+    private final Findings findings;
+    private final Inquiry inquiry;
+    private final Run run;
+    private long baseline = Long.MAX_VALUE;
+    private long mostInUse;
+    private long lastUnexplained;
+    private long judgeAt = COSTLY_BYTES;
+
+    MallocFragmentation(Findings findings, Inquiry inquiry, Run run) {
+        this.findings = findings;
+        this.inquiry = inquiry;
+        this.run = run;
+    }
+
+    @Override
+    public void see(TraceRecord record) {
+        if (!(record instanceof Step step)
+                || step.devices().isEmpty()
+                || !step.devices().get(0).isCpu()
+                || run.estimated()) {
+            return;
+        }
+        HostMemory host = step.host();
+        DeviceMemory cpu = step.devices().get(0);
+        long outsideTensors = host.direct() - host.buffers();
+        baseline = Math.min(baseline, host.rss() - host.heap() - outsideTensors - cpu.allocated());
+        // What the program has needed once it may need again, so malloc is right to keep that much.
+        mostInUse = Math.max(mostInUse, cpu.peak() + outsideTensors);
+        long unexplained = host.rss() - baseline - host.heap() - mostInUse;
+        long threshold = Math.max(judgeAt, mostInUse);
+        inquiry.suspect(
+                this, unexplained > threshold / 4 * 3 && judgeAt == COSTLY_BYTES && unexplained > lastUnexplained);
+        lastUnexplained = unexplained;
+        if (unexplained > threshold) {
+            judgeAt = unexplained + unexplained / 4;
+            inquiry.census().ifPresent(census -> judge(census, cpu));
+        }
+    }
+
+    private void judge(Census census, DeviceMemory cpu) {
+        long stranded = census.host().mallocFree();
+        if (stranded - (mostInUse - cpu.allocated()) < Math.max(COSTLY_BYTES, mostInUse)) {
+            return;
+        }
+        List<String> lines = census.holders().stream()
+                .filter(holder -> holder.device().equals(cpu.name())
+                        && holder.keeper() != Census.Keeper.PARAMETERS
+                        && holder.settled() > 0)
+                .sorted(Comparator.comparingLong(Census.Holder::arrays).reversed())
+                .flatMap(holder -> holder.sites().stream()
+                        .sorted(Comparator.comparingLong(Census.Site::count).reversed()))
+                .map(Census.Site::line)
+                .toList();
+        String keepInJava = "keep small results in Java arrays";
+        findings.report(new Draft(Fragmentation.NAME, Finding.HOST, "")
+                .says(
+                        stranded,
+                        "glibc holds " + Sizes.format(stranded)
+                                + " of freed host memory that it cannot give back, though tensors never needed more than "
+                                + Sizes.format(mostInUse))
+                .at(
+                        lines.isEmpty() ? inquiry.currentLine() : lines,
+                        lines.isEmpty() ? "" : "whose arrays stay between the freed blocks")
+                .fix(
+                        run.settings().containsKey("MALLOC_MMAP_THRESHOLD_")
+                                ? keepInJava
+                                : "start the JVM with MALLOC_MMAP_THRESHOLD_=131072 in its environment, or "
+                                        + keepInJava));
+    }
+}

@@ -1,0 +1,42 @@
+package dev.headroom.rules;
+
+import dev.headroom.trace.Run;
+import dev.headroom.trace.TraceRecord;
+import java.util.function.Consumer;
+
+/** Runs every rule. */
+public final class Rules implements Consumer<TraceRecord> {
+    private final Findings findings;
+    private final Rule[] rules;
+
+    /** {@code output} gets the findings and their withdrawals. */
+    public Rules(Run run, Inquiry inquiry, Consumer<TraceRecord> output) {
+        findings = new Findings(output);
+        // Causes come before their symptoms, which keep quiet when a cause stands.
+        rules = new Rule[] {
+            new GradInValidation(findings, run),
+            new TrainModeValidation(findings),
+            new CheckpointSpike(findings, run),
+            new PerDevice(() -> new Leak(findings, inquiry)),
+            new HandleLeak(findings, inquiry),
+            new DirectBufferGarbage(findings, inquiry, run),
+            new PerDevice(() -> new Fragmentation(findings, inquiry, run)),
+            new MallocFragmentation(findings, inquiry, run),
+            new LowHeadroom(findings, inquiry, run),
+            new OutOfMemory(findings, run)
+        };
+    }
+
+    @Override
+    public void accept(TraceRecord record) {
+        findings.see(record);
+        for (Rule rule : rules) {
+            rule.see(record);
+        }
+    }
+
+    /** Restates the findings whose figures have moved since they were last stated. */
+    public void finish() {
+        findings.restateAll();
+    }
+}

@@ -1,0 +1,41 @@
+package dev.headroom.rules;
+
+import dev.headroom.trace.Forwards;
+import dev.headroom.trace.TraceRecord;
+import java.util.List;
+import java.util.stream.Collectors;
+
+/** Validation runs in training mode, in a model where that makes a difference. */
+final class TrainModeValidation implements Rule {
+    private static final String NAME = "train-mode-validation";
+
+    private final Findings findings;
+
+    TrainModeValidation(Findings findings) {
+        this.findings = findings;
+    }
+
+    @Override
+    public void see(TraceRecord record) {
+        if (record instanceof Forwards forwards
+                && forwards.training()
+                && forwards.outcome() == Forwards.Outcome.ABANDONED
+                && !forwards.layers().isEmpty()) {
+            String subject = forwards.sites().isEmpty() ? "" : forwards.sites().get(0);
+            findings.report(new Draft(NAME, forwards.device(), subject)
+                    .says(0, "forwards run in training mode with no backward after them, so " + harm(forwards.layers()))
+                    .at(forwards.sites())
+                    .fix("call trainer.evaluate() in place of trainer.forward(), or pass training=false to the block"));
+        }
+    }
+
+    private static String harm(List<String> layers) {
+        return layers.stream()
+                .map(layer -> switch (layer) {
+                    case "Dropout" -> "dropout distorts the scores";
+                    case "BatchNorm" -> "BatchNorm's running statistics absorb the validation data";
+                    default -> layer + " is not in inference mode";
+                })
+                .collect(Collectors.joining(" and "));
+    }
+}

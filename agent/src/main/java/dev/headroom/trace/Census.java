@@ -1,0 +1,149 @@
+package dev.headroom.trace;
+
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * Who holds the memory.
+ *
+ * @param buffers the lines that lately made tensors from direct buffers
+ */
+public record Census(
+        Moment at,
+        long step,
+        long time,
+        List<Split> devices,
+        HostSplit host,
+        List<Holder> holders,
+        List<Family> managers,
+        List<LiveTensor> largest,
+        @Sparse List<Site> buffers)
+        implements TraceRecord {
+
+    public enum Moment {
+        /** The fullest boundary between two phases. */
+        PEAK,
+        /** As a step begins. */
+        BETWEEN,
+        /** As a step ends, because a rule asked. */
+        SUSPICION,
+        FAILURE
+    }
+
+    /** A device's bytes by owner. The parts add up to {@code allocated}. */
+    public record Split(
+            String name,
+            long allocated,
+            long parameters,
+            long gradients,
+            long optimizer,
+            long managed,
+            long detached,
+            long autograd,
+            long other)
+            implements Named {
+
+        /** The parts under the names that people read, in a fixed order. */
+        public Map<String, Long> parts() {
+            Map<String, Long> parts = new LinkedHashMap<>();
+            parts.put("parameters", parameters);
+            parts.put("gradients", gradients);
+            parts.put("optimizer state", optimizer);
+            parts.put("arrays on managers", managed);
+            parts.put("detached arrays", detached);
+            parts.put("held by autograd", autograd);
+            parts.put("other", other);
+            return parts;
+        }
+    }
+
+    /** The resident bytes by owner. The parts add up to {@code rss}. */
+    public record HostSplit(long rss, long tensors, long direct, long heap, long mallocFree, long other) {
+
+        public Map<String, Long> parts() {
+            Map<String, Long> parts = new LinkedHashMap<>();
+            parts.put("tensors", tensors);
+            parts.put("direct buffers", direct);
+            parts.put("heap", heap);
+            parts.put("free in malloc", mallocFree);
+            parts.put("other", other);
+            return parts;
+        }
+    }
+
+    public enum Keeper {
+        MANAGER,
+        PARAMETERS,
+        OPTIMIZER,
+        DETACHED,
+        /** Parameters whose place a later load has taken. */
+        REPLACED,
+        /** Host copies that a save made. */
+        SAVE;
+
+        /** In words, for a keeper whose arrays are on that manager. */
+        public String describe(String manager) {
+            return switch (this) {
+                case MANAGER -> manager;
+                case PARAMETERS -> "parameters";
+                case OPTIMIZER -> "optimizer state";
+                case DETACHED -> "detached";
+                case REPLACED -> "replaced parameters";
+                case SAVE -> "copies from saves";
+            };
+        }
+    }
+
+    /**
+     * The open arrays of one keeper on one device. Each storage counts once, for its oldest array.
+     *
+     * @param manager the {@link Family} that they are attached to, where that is what keeps them
+     * @param settled the bytes that are older than the current step
+     */
+    public record Holder(
+            Keeper keeper,
+            @Sparse String manager,
+            String device,
+            long bytes,
+            long settled,
+            long arrays,
+            List<Site> sites) {}
+
+    /** The open managers that share a path of names, such as {@code model > trainer > batch}. */
+    public record Family(String path, long open, List<Site> sites) {
+        public static final String SEPARATOR = " > ";
+    }
+
+    /** How a line came to be responsible for an array or a manager. */
+    public enum How {
+        /** By a manager's factory method, so the line chose the manager. */
+        MADE,
+        /** By an operation, whose result inherits its first operand's manager. */
+        COMPUTED,
+        ATTACHED,
+        DETACHED,
+        /** By reading a device's tensor on the host. */
+        COPIED
+    }
+
+    /** What one line accounts for, among the sampled. Sites stand in the order in which they first ran. */
+    public record Site(
+            String line,
+            How how,
+            long count,
+            @Sparse long bytes,
+            @Sparse String tensor) {}
+
+    public record LiveTensor(
+            String device,
+            long bytes,
+            String tensor,
+            String holder,
+            @Sparse String line) {}
+
+    public Optional<Split> split(String device) {
+        return devices.stream().filter(split -> split.name().equals(device)).findFirst();
+    }
+}

@@ -1,0 +1,68 @@
+package dev.headroom.trace;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+
+/**
+ * A warning or a note. A restated finding keeps its id.
+ *
+ * @param step the latest train step
+ * @param device a device, {@link #HOST} or {@link #HEAP}
+ * @param detail what happens at the first site
+ */
+public record Finding(
+        long id,
+        String rule,
+        Level level,
+        long step,
+        long time,
+        String device,
+        long bytes,
+        @Sparse long fullAtStep,
+        @Sparse String cause,
+        List<String> sites,
+        String message,
+        @Sparse String detail,
+        String fix)
+        implements TraceRecord {
+
+    public static final String HOST = "host";
+    public static final String HEAP = "heap";
+
+    /** Warnings before notes, then the costliest first. */
+    public static final Comparator<Finding> BY_COST = Comparator.comparing(Finding::level)
+            .thenComparing(Comparator.comparingLong(Finding::bytes).reversed())
+            .thenComparingLong(Finding::id);
+
+    public enum Level {
+        WARN,
+        NOTE
+    }
+
+    public boolean isWarning() {
+        return level == Level.WARN;
+    }
+
+    public boolean isMuchWorseThan(Finding earlier) {
+        return isWarning() && (!earlier.isWarning() || bytes / 4 > earlier.bytes);
+    }
+
+    public String headline() {
+        return level + " " + Text.oneLine(rule + ": " + message);
+    }
+
+    /** The headline, the site and the fix, each on a line of its own. */
+    public List<String> lines() {
+        List<String> lines = new ArrayList<>(List.of(headline()));
+        if (!sites.isEmpty() || !detail.isEmpty()) {
+            String site = sites.isEmpty() ? "" : "at " + sites.get(0) + (detail.isEmpty() ? "" : ", ");
+            lines.add(Text.oneLine(site + detail));
+        }
+        if (sites.size() > 1) {
+            lines.add("also " + Text.oneLine(String.join(", ", sites.subList(1, sites.size()))));
+        }
+        lines.add("fix: " + Text.oneLine(fix));
+        return lines;
+    }
+}

@@ -1,0 +1,6 @@
+package dev.headroom.trace;
+
+/** A list of these is written as a JSON object, with the names as its keys. */
+interface Named {
+    String name();
+}

@@ -1,0 +1,22 @@
+package dev.headroom.trace;
+
+import java.util.Locale;
+
+/** What a thread is doing. */
+public enum Phase {
+    /** The application's own code, between the calls below. */
+    NONE,
+    FORWARD,
+    BACKWARD,
+    UPDATE,
+    /** A forward outside training mode and outside a Predictor. */
+    VALIDATE,
+    PREDICT,
+    SAVE,
+    LOAD;
+
+    @Override
+    public String toString() {
+        return name().toLowerCase(Locale.ROOT);
+    }
+}

@@ -1,0 +1,141 @@
+package dev.headroom.trace;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+
+/** The totals of a run so far: its steps, its peaks and the findings that stand. Makes no garbage for a step. */
+public final class Tally implements Consumer<TraceRecord> {
+    private final long[] steps = new long[Kind.values().length];
+    private final Map<String, Peak> peaks = new TreeMap<>();
+    private final Map<Long, Finding> standing = new HashMap<>();
+    private List<DeviceMemory> devices = List.of();
+    private long rssPeak;
+    private long heapPeak;
+    private HostMemory host = HostMemory.UNKNOWN;
+
+    /** The most that a device held. Its capacity is 0 where it is unknown. */
+    public record Peak(String device, long allocated, long reserved, long needed, long capacity) {}
+
+    @Override
+    public synchronized void accept(TraceRecord record) {
+        if (record instanceof Step step) {
+            steps[step.kind().ordinal()] = Math.max(steps(step.kind()), step.step());
+            for (int i = 0; i < step.devices().size(); i++) {
+                DeviceMemory device = step.devices().get(i);
+                raise(
+                        device.name(),
+                        Math.max(device.peak(), device.allocated()),
+                        device.reserved(),
+                        device.needed(),
+                        device.capacity());
+            }
+            devices = step.devices();
+            see(step.host());
+        } else if (record instanceof Pulse pulse) {
+            for (Usage device : pulse.devices()) {
+                raise(device.name(), device.peak(), device.reserved(), device.peak(), 0);
+            }
+            see(pulse.host());
+        } else if (record instanceof Checkpoint checkpoint) {
+            see(checkpoint.host());
+        } else if (record instanceof CheckpointEnd end) {
+            see(end.host());
+            rssPeak = Math.max(rssPeak, end.rssPeak());
+        } else if (record instanceof Finding finding) {
+            standing.put(finding.id(), finding);
+        } else if (record instanceof Cleared cleared) {
+            standing.remove(cleared.id());
+        }
+    }
+
+    private void raise(String device, long allocated, long reserved, long needed, long capacity) {
+        Peak old = peaks.get(device);
+        if (old == null) {
+            peaks.put(device, new Peak(device, allocated, reserved, needed, capacity));
+        } else if (allocated > old.allocated
+                || reserved > old.reserved
+                || needed > old.needed
+                || capacity > old.capacity) {
+            peaks.put(
+                    device,
+                    new Peak(
+                            device,
+                            Math.max(allocated, old.allocated),
+                            Math.max(reserved, old.reserved),
+                            Math.max(needed, old.needed),
+                            Math.max(capacity, old.capacity)));
+        }
+    }
+
+    private void see(HostMemory latest) {
+        host = latest;
+        rssPeak = Math.max(rssPeak, latest.rss());
+        heapPeak = Math.max(heapPeak, latest.heap());
+    }
+
+    public synchronized long steps(Kind kind) {
+        return steps[kind.ordinal()];
+    }
+
+    /** Such as {@code 120 train steps, 8 eval steps}. Ticks are counted only when there is nothing else. */
+    public synchronized String describeSteps() {
+        StringJoiner text = new StringJoiner(", ").setEmptyValue(Text.count(steps(Kind.TICK), "tick"));
+        for (Kind kind : Kind.values()) {
+            if (kind != Kind.TICK && steps(kind) > 0) {
+                text.add(Text.count(steps(kind), kind + " step"));
+            }
+        }
+        return text.toString();
+    }
+
+    public synchronized List<Peak> peaks() {
+        return List.copyOf(peaks.values());
+    }
+
+    /** Without the CPU, where a GPU does all the work. */
+    public synchronized List<Peak> notablePeaks() {
+        return peaks.values().stream()
+                .filter(peak -> peaks.size() == 1 || peak.allocated >= MIB || !peak.device.equals(DeviceMemory.CPU))
+                .toList();
+    }
+
+    /** One line for each device, and one for the host. */
+    public synchronized List<String> describePeaks() {
+        List<String> lines = new ArrayList<>();
+        for (Peak peak : notablePeaks()) {
+            lines.add(Text.oneLine(peak.device) + " allocated " + Sizes.format(peak.allocated)
+                    + (peak.reserved > 0 ? ", reserved " + Sizes.format(peak.reserved) : "") + of(peak.capacity));
+        }
+        lines.add("host rss " + Sizes.format(rssPeak) + of(host.limit()) + ", heap " + Sizes.format(heapPeak));
+        return lines;
+    }
+
+    private static String of(long limit) {
+        return limit > 0 ? " of " + Sizes.format(limit) : "";
+    }
+
+    public synchronized long rssPeak() {
+        return rssPeak;
+    }
+
+    /** As the latest step left them. */
+    public synchronized List<DeviceMemory> devices() {
+        return devices;
+    }
+
+    public synchronized HostMemory host() {
+        return host;
+    }
+
+    /** The costliest first. */
+    public synchronized List<Finding> standing() {
+        return standing.values().stream().sorted(Finding.BY_COST).toList();
+    }
+}
