@@ -313,6 +313,13 @@
                   </includes>
                 </filter>
                 <filter>
+                  <artifact>org.webjars.npm:uplot</artifact>
+                  <includes>
+                    <include>**/*.min.*</include>
+                    <include>**/LICENSE</include>
+                  </includes>
+                </filter>
+                <filter>
                   <artifact>*:*</artifact>
                   <excludes>
                     <exclude>module-info.class</exclude>

@@ -138,7 +138,7 @@ final class Meter {
             busy.remove(lane);
             lane.phase = Phase.NONE;
         }
-        return new Step.Span(phase, lane.phaseStart, time(), usages(lane));
+        return new Step.Span(phase, lane.phaseStart, time() - lane.phaseStart, usages(lane));
     }
 
     /** With the lane's peaks, or else those since the last step. */

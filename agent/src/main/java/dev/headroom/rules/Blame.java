@@ -15,7 +15,7 @@ record Blame(String what, String fix) {
     static Blame of(Culprit culprit, BiFunction<Long, String, String> rate) {
         Optional<Site> site = culprit.sites().stream().findFirst();
         String arrays = rate.apply(culprit.arrays(), "array")
-                + site.filter(first -> !first.tensor().isEmpty())
+                + site.filter(first -> first.bytes() > 0 && !first.tensor().isEmpty())
                         .map(first -> (culprit.lines().size() == 1 ? " of " : ", starting with ") + first.tensor())
                         .orElse("");
         return switch (culprit.keeper()) {
@@ -60,7 +60,8 @@ record Blame(String what, String fix) {
                 switch (culprit.name()) {
                     case "model", "trainer", "predictor" -> "the " + culprit.name() + "'s manager";
                     case "system" -> "DJL's system manager, where results of detached arrays go";
-                    default -> "a long-lived manager (" + culprit.manager() + ")";
+                    case "unnamed" -> culprit.opened().isEmpty() ? "a long-lived manager" : "the manager from " + culprit.opened();
+            default -> "the manager \"" + culprit.name() + "\"";
                 };
         return new Blame(
                 arrays + ", left on " + manager,

@@ -19,13 +19,18 @@ import java.util.stream.Stream;
 /** What grew between two censuses, and who is to blame for it. */
 record Change(Census before, Census after) {
 
-    /** A keeper's growth. {@code unclosed} is the growth in its managers' number, if that is the cause. */
-    record Culprit(Keeper keeper, String manager, long bytes, long arrays, long unclosed, List<Site> sites) {
+    /**
+     * A keeper's growth.
+     *
+     * @param opened the line that opened its manager, if there is just one
+     * @param unclosed the growth in its managers' number, if that is the cause
+     */
+    record Culprit(Keeper keeper, String manager, String opened, long bytes, long arrays, long unclosed, List<Site> sites) {
 
         private Culprit plus(Culprit other) {
             List<Site> both =
                     Stream.concat(sites.stream(), other.sites.stream()).toList();
-            return new Culprit(keeper, manager, bytes + other.bytes, arrays + other.arrays, unclosed, both);
+            return new Culprit(keeper, manager, opened, bytes + other.bytes, arrays + other.arrays, unclosed, both);
         }
 
         /** The manager's own name, without its parents'. */
@@ -55,7 +60,7 @@ record Change(Census before, Census after) {
                         find(before, family.path()).map(Family::sites).orElse(List.of());
                 culprits.put(
                         family.path(),
-                        new Culprit(Keeper.MANAGER, family.path(), 0, 0, more, grown(earlier, family.sites())));
+                        new Culprit(Keeper.MANAGER, family.path(), "", 0, 0, more, grown(earlier, family.sites())));
             }
         }
         for (Holder holder : after.holders()) {
@@ -89,10 +94,9 @@ record Change(Census before, Census after) {
                         && old.device().equals(now.device()))
                 .findFirst()
                 .orElse(new Holder(now.keeper(), now.manager(), now.device(), 0, 0, 0, List.of()));
-        return new Culprit(
-                now.keeper(),
-                now.manager(),
-                now.settled() - then.settled(),
+        String opened = find(after, now.manager()).filter(family -> family.open() == 1).stream()
+                .flatMap(family -> family.sites().stream()).map(Site::line).findFirst().orElse("");
+        return new Culprit(now.keeper(), now.manager(), opened, now.settled() - then.settled(),
                 now.arrays() - then.arrays(),
                 0,
                 rootsFirst(grown(then.sites(), now.sites())));

@@ -52,8 +52,7 @@ final class HandleLeak implements Rule {
                                     .warnIf(false)
                                     .says(
                                             Math.max(0, culprit.bytes()),
-                                            "open handles grow by " + pace.rate(handles(culprit), "handle")
-                                                    + ", though they hold next to no tensor memory")
+                                            pace.rate(handles(culprit), "handle") + " piling up, with next to no tensor memory behind them")
                                     .at(culprit.lines(), blame.what())
                                     .fix(blame.fix()));
                         });

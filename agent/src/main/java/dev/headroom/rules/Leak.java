@@ -125,7 +125,7 @@ final class Leak implements PerDevice.DeviceRule {
                 && suspicion.stepsSince(start, Kind.TRAIN) == 0
                 && !culprit.isOnly(How.MADE);
         if (byHand && (loading || collectingScores)) {
-            return growth > room || (loading && suspicion.rises() >= RISES_IF_LOADING);
+            return loading ? suspicion.rises() >= RISES_IF_LOADING : growth > room;
         }
         return enough || !(byHand || pace.kind() == Kind.TICK);
     }

@@ -19,6 +19,7 @@ public record OomMessage(
 
     private static final String NUMBER = "(?<!\\d)(\\d{1,19}(?:\\.\\d{1,9})?(?:[kmgt]i?b|bytes))";
     private static final Pattern COLOUR = Pattern.compile("(?:\\e|\\\\u001[bB]|#033)\\[[0-9;?]{0,20}[a-zA-Z]");
+    private static final Pattern SPACE = Pattern.compile("[\\s\\h]+|\\\\[rn]");
     private static final Pattern START = Pattern.compile(
             "cudaoutofmemory|cudaerror:outofmemory|cublas_status_alloc_failed|allocationondevice|defaultcpuallocator:(?:can.?tallocate|notenough)memory"
                     + "|javaheapspace|gcoverheadlimit|cannotreserve\\d|directbuffermemory");
@@ -34,10 +35,11 @@ public record OomMessage(
 
     /** The form in which text is searched: terminals wrap lines anywhere, even inside a number, so it has no spaces. */
     public static String squeeze(String text) {
-        return COLOUR.matcher(text)
-                .replaceAll("")
-                .replaceAll("[\\s\\h]+|\\\\[rn]", "")
-                .toLowerCase(Locale.ROOT);
+        return SPACE.matcher(withoutColour(text)).replaceAll("").toLowerCase(Locale.ROOT);
+    }
+
+    public static String withoutColour(String text) {
+        return COLOUR.matcher(text).replaceAll("");
     }
 
     /** Where the next message starts in squeezed text, or -1. */

@@ -45,13 +45,15 @@ public record Census(
             long other)
             implements Named {
 
+        public static final String MANAGED = "arrays on managers";
+
         /** The parts under the names that people read, in a fixed order. */
         public Map<String, Long> parts() {
             Map<String, Long> parts = new LinkedHashMap<>();
             parts.put("parameters", parameters);
             parts.put("gradients", gradients);
             parts.put("optimizer state", optimizer);
-            parts.put("arrays on managers", managed);
+            parts.put(MANAGED, managed);
             parts.put("detached arrays", detached);
             parts.put("held by autograd", autograd);
             parts.put("other", other);

@@ -45,7 +45,7 @@ public record Finding(
     }
 
     public boolean isMuchWorseThan(Finding earlier) {
-        return isWarning() && (!earlier.isWarning() || bytes / 4 > earlier.bytes);
+        return isWarning() && (!earlier.isWarning() || bytes / 10 > earlier.bytes);
     }
 
     public String headline() {

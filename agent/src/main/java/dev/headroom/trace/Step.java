@@ -21,5 +21,9 @@ public record Step(
         implements TraceRecord {
 
     /** One phase of the step, with each device as the phase left it. */
-    public record Span(Phase phase, long start, long end, List<Usage> devices) {}
+    public record Span(Phase phase, long start, long micros, List<Usage> devices) {
+        public long end() {
+            return start + micros;
+        }
+    }
 }

@@ -1,0 +1,63 @@
+package dev.headroom.cli;
+
+import dev.headroom.review.Review;
+import dev.headroom.trace.Text;
+import dev.headroom.trace.TraceReader;
+import dev.headroom.trace.TraceRecord;
+import java.io.FileInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.PrintWriter;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.Callable;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Spec;
+
+/** What the commands share: their streams. An IOException's message is the one line that the user gets. */
+abstract class Subcommand implements Callable<Integer> {
+    @Spec
+    @Nullable
+    CommandSpec spec;
+
+    PrintWriter out() {
+        return Objects.requireNonNull(spec).commandLine().getOut();
+    }
+
+    PrintWriter err() {
+        return Objects.requireNonNull(spec).commandLine().getErr();
+    }
+
+    Review review(Path trace) throws IOException {
+        Review review = new Review(trace);
+        review.addNotes(read(trace, review));
+        return review;
+    }
+
+    /** Returns the reader's notes. */
+    List<String> read(Path trace, Consumer<TraceRecord> consumer) throws IOException {
+        try (InputStream in = open(trace)) {
+            return TraceReader.read(in, consumer);
+        } catch (IOException e) {
+            throw new IOException("cannot read " + trace + ": " + Text.reason(e), e);
+        }
+    }
+
+    InputStream open(Path file) throws IOException {
+        if (Files.isDirectory(file)) {
+            throw new IOException("it is a folder");
+        }
+        if (!Files.isReadable(file)) {
+            throw Files.exists(file) ? new AccessDeniedException(file.toString()) : new NoSuchFileException(file.toString());
+        }
+        // Unlike a channel's stream, this one can read a pipe.
+        InputStream in = new FileInputStream(file.toFile());
+        return Progress.isWanted() ? new Progress(in, Files.size(file), err()) : in;
+    }
+}

@@ -1,0 +1,108 @@
+package dev.headroom.review;
+
+import dev.headroom.trace.Blocks;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Tally;
+import dev.headroom.trace.Text;
+import java.io.PrintWriter;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** What changed from one run to another. Each list has the largest growth first. */
+public record Diff(List<Change> peaks, List<Change> owners, List<Change> blocks, List<Finding> newFindings, List<Finding> goneFindings, List<String> notes) {
+    private static final int ROWS = 10;
+
+    public record Change(String name, long before, long after, long change) {}
+
+    public static Diff of(Review before, Review after) {
+        List<String> notes = new ArrayList<>(cautions("the first trace", before, after));
+        notes.addAll(cautions("the second trace", after, after));
+        return new Diff(
+                compare(before, after, Diff::peaks, true),
+                compare(before, after, Diff::owners, false),
+                compare(before, after, review -> review.leafBlocks().stream().collect(Collectors.toMap(Blocks.Block::path, Blocks.Block::bytes, Long::sum)), false),
+                onlyIn(after, before),
+                onlyIn(before, after),
+                notes);
+    }
+
+    /** What makes a trace a doubtful thing to compare with. */
+    static List<String> cautions(String name, Review review, Review other) {
+        List<String> cautions = new ArrayList<>();
+        review.notes.forEach(note -> cautions.add(name + ": " + note));
+        if (review.end == null) {
+            cautions.add(name + " has no end record, so its peak may be too low");
+        }
+        if (review.run.estimated() != other.run.estimated()) {
+            cautions.add("one run's figures are estimates and the other's are not, so they do not compare well");
+        }
+        return cautions;
+    }
+
+    private static Map<String, Long> peaks(Review review) {
+        Map<String, Long> peaks = Gate.peaks(review);
+        peaks.put("host rss", review.tally.rssPeak());
+        return peaks;
+    }
+
+    private static Map<String, Long> owners(Review review) {
+        Map<String, Long> owners = new HashMap<>();
+        for (Tally.Peak peak : review.tally.peaks()) {
+            review.peakSplit(peak.device()).ifPresent(split -> split.parts().forEach((owner, bytes) -> owners.put(peak.device() + " " + owner, bytes)));
+            review.peakManagers(peak.device()).forEach((manager, bytes) -> owners.put(peak.device() + " arrays on " + manager, bytes));
+        }
+        return owners;
+    }
+
+    private static List<Change> compare(Review before, Review after, Function<Review, Map<String, Long>> figures, boolean withEquals) {
+        Map<String, Long> old = figures.apply(before);
+        Map<String, Long> now = figures.apply(after);
+        return Stream.concat(old.keySet().stream(), now.keySet().stream())
+                .distinct()
+                .map(name -> new Change(name, old.getOrDefault(name, 0L), now.getOrDefault(name, 0L), now.getOrDefault(name, 0L) - old.getOrDefault(name, 0L)))
+                .filter(change -> withEquals || change.change != 0)
+                .sorted(Comparator.comparingLong(Change::change).reversed().thenComparing(Change::name))
+                .toList();
+    }
+
+    /** Lines move as code is edited, so findings are matched by their rule and device. */
+    private static List<Finding> onlyIn(Review review, Review other) {
+        List<List<Object>> others = other.tally.standing().stream().map(Diff::keyOf).collect(Collectors.toCollection(ArrayList::new));
+        List<Finding> only = new ArrayList<>();
+        for (Finding finding : review.tally.standing()) {
+            if (!others.remove(keyOf(finding))) {
+                only.add(finding);
+            }
+        }
+        return only;
+    }
+
+    private static List<Object> keyOf(Finding finding) {
+        return List.of(finding.rule(), finding.level(), finding.device());
+    }
+
+    public void print(PrintWriter out) {
+        newFindings.forEach(finding -> out.println("new:  " + Text.oneLine(Verdict.cite(finding))));
+        goneFindings.forEach(finding -> out.println("gone: " + Text.oneLine(Verdict.cite(finding))));
+        print(out, "Peaks", peaks);
+        print(out, "Owners at the peak", owners);
+        print(out, "Blocks", blocks);
+        notes.forEach(note -> out.println("note: " + Text.oneLine(note)));
+    }
+
+    private static void print(PrintWriter out, String heading, List<Change> changes) {
+        out.println(heading + (changes.isEmpty() ? ": no change" : ""));
+        changes.stream()
+                .sorted(Comparator.comparingLong(change -> -Math.abs(change.change)))
+                .limit(ROWS)
+                .forEach(change -> out.printf("  %9s  %s, from %s to %s%n", (change.change > 0 ? "+" : "") + Sizes.format(change.change),
+                        Text.oneLine(change.name), Sizes.format(change.before), Sizes.format(change.after)));
+    }
+}

@@ -1,0 +1,63 @@
+package dev.headroom.review;
+
+import static dev.headroom.trace.Sizes.MIB;
+
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Tally;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** Several JVMs of one job: their findings grouped, and the one that is unlike the others. */
+record Fleet(String headline, List<Group> groups, int standout) {
+
+    /** One finding, and the runs that have it. */
+    record Group(Finding finding, List<String> runs) {}
+
+    static Fleet of(List<Review> reviews) {
+        Map<List<Object>, Group> groups = new LinkedHashMap<>();
+        for (Review review : reviews) {
+            for (Finding finding : review.tally.standing()) {
+                groups.merge(keyOf(finding), new Group(finding, List.of(review.name())), (first, next) -> new Group(
+                        next.finding.bytes() > first.finding.bytes() ? next.finding : first.finding,
+                        Stream.concat(first.runs.stream(), next.runs.stream()).distinct().toList()));
+            }
+        }
+        List<Group> sorted = groups.values().stream().sorted(Comparator.comparing(Group::finding, Finding.BY_COST)).toList();
+        Review odd = Collections.max(reviews, Comparator.<Review, Verdict.Status>comparing(review -> Verdict.of(review).status()).thenComparingLong(Fleet::peak));
+        String headline = difference(odd, reviews, sorted)
+                .map(reason -> odd.name() + " stands out among " + reviews.size() + " runs: " + reason)
+                .orElse("The " + reviews.size() + " runs are alike: none stands out.");
+        return new Fleet(headline, sorted, reviews.indexOf(odd));
+    }
+
+    private static List<Object> keyOf(Finding finding) {
+        return List.of(finding.rule(), finding.level(), finding.sites().stream().findFirst().orElse(""));
+    }
+
+    private static long peak(Review review) {
+        return review.tally.peaks().stream().mapToLong(Tally.Peak::allocated).max().orElse(0);
+    }
+
+    private static Optional<String> difference(Review odd, List<Review> all, List<Group> groups) {
+        List<Review> others = all.stream().filter(review -> !review.equals(odd)).toList();
+        if (odd.end == null && others.stream().filter(review -> review.end == null).count() < (others.size() + 1) / 2) {
+            return Optional.of("its trace has no end.");
+        }
+        for (Group group : groups) {
+            if (group.finding.isWarning() && group.runs.contains(odd.name()) && group.runs.size() <= all.size() / 2) {
+                return Optional.of((group.runs.size() == 1 ? "it alone has" : "it is the worst of " + group.runs.size() + " that have")
+                        + " the " + group.finding.rule() + " warning.");
+            }
+        }
+        long typical = others.stream().mapToLong(Fleet::peak).sorted().skip((others.size() - 1) / 2).findFirst().orElse(0);
+        return peak(odd) > typical + typical / 4 + MIB
+                ? Optional.of("its peak is " + Sizes.format(peak(odd)) + ", against " + Sizes.format(typical) + " for the others.")
+                : Optional.empty();
+    }
+}

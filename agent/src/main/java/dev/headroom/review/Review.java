@@ -1,0 +1,190 @@
+package dev.headroom.review;
+
+import dev.headroom.trace.Blocks;
+import dev.headroom.trace.Census;
+import dev.headroom.trace.Cleared;
+import dev.headroom.trace.End;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.Kind;
+import dev.headroom.trace.Notice;
+import dev.headroom.trace.Run;
+import dev.headroom.trace.Tally;
+import dev.headroom.trace.Text;
+import dev.headroom.trace.Thinned;
+import dev.headroom.trace.TraceRecord;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** What a trace says, however long it is. */
+public final class Review implements Consumer<TraceRecord> {
+    private static final int MAX_KEPT = 200;
+
+    final Path file;
+    final Tally tally = new Tally();
+    final Timeline timeline = new Timeline();
+    final List<String> notes = new ArrayList<>();
+    final Map<Long, Mark> marks = new LinkedHashMap<>();
+    final LastMoment last = new LastMoment();
+
+    Run run = Run.UNKNOWN;
+
+    @Nullable
+    End end;
+
+    private final Map<String, Census> atPeak = new TreeMap<>();
+    private final Map<String, List<Blocks.Block>> blocksByModel = new LinkedHashMap<>();
+    private final Set<String> trainedModels = new HashSet<>();
+
+    /** A finding's latest statement, where it was first made, and why it was withdrawn if it was. */
+    record Mark(Finding finding, long position, long firstStep, String cleared) {}
+
+    public Review(Path file) {
+        this.file = file;
+    }
+
+    public void addNotes(List<String> more) {
+        notes.addAll(more);
+    }
+
+
+    @Override
+    public void accept(TraceRecord record) {
+        tally.accept(record);
+        timeline.accept(record);
+        last.accept(record);
+        if (record instanceof Run facts) {
+            run = facts;
+        } else if (record instanceof Census census) {
+            census.devices().forEach(split -> considerPeak(census, split));
+        } else if (record instanceof Blocks blocks && !blocks.blocks().isEmpty()) {
+            keep(blocks);
+        } else if (record instanceof Finding finding) {
+            Mark first = marks.getOrDefault(finding.id(), new Mark(finding, timeline.position(), finding.step(), ""));
+            if (marks.size() < MAX_KEPT || marks.containsKey(finding.id())) {
+                marks.put(finding.id(), new Mark(finding, first.position, first.firstStep, ""));
+            }
+        } else if (record instanceof Cleared cleared) {
+            String reason = cleared.reason().isEmpty() ? "it proved harmless" : cleared.reason();
+            marks.computeIfPresent(cleared.id(), (id, mark) -> new Mark(mark.finding, mark.position, mark.firstStep, reason));
+        } else if (record instanceof Notice notice && notes.size() < MAX_KEPT) {
+            notes.add(notice.message());
+        } else if (record instanceof Thinned thinned) {
+            notes.add("the trace was thinned to fit its size limit: " + Text.count(thinned.steps(), "step") + " have no record, but every peak and finding has");
+        } else if (record instanceof End ended) {
+            end(ended);
+        }
+    }
+
+    private void end(End ended) {
+        end = ended;
+        if (ended.dropped() > 0) {
+            notes.add(Text.count(ended.dropped(), "record") + " were dropped, because the trace's target was too slow");
+        }
+        if (ended.agentErrors() > 0) {
+            notes.add(Text.count(ended.agentErrors(), "error") + " inside the agent may have lost some figures");
+        }
+    }
+
+    /** Among near equals a later peak is preferred: the first step lacks gradients and optimizer state. */
+    private void considerPeak(Census census, Census.Split split) {
+        long best = peakSplit(split.name()).map(Census.Split::allocated).orElse(-1L);
+        if (split.allocated() > best + best / 50 || (split.allocated() >= best && census.at() == Census.Moment.PEAK)) {
+            atPeak.put(split.name(), census);
+        }
+    }
+
+    /** A model's training forward says more than its validation. */
+    private void keep(Blocks blocks) {
+        String model = blocks.blocks().get(0).path();
+        boolean trains = blocks.kind() == Kind.TRAIN;
+        if ((trains || !trainedModels.contains(model)) && (blocksByModel.size() < MAX_KEPT || blocksByModel.containsKey(model))) {
+            blocksByModel.put(model, blocks.blocks());
+            if (trains) {
+                trainedModels.add(model);
+            }
+        }
+    }
+
+    /** The fullest census of the device. */
+    Optional<Census> peakCensus(String device) {
+        return Optional.ofNullable(atPeak.get(device));
+    }
+
+    Optional<Census.Split> peakSplit(String device) {
+        return peakCensus(device).flatMap(census -> census.split(device));
+    }
+
+    /** The holders on the device at its peak that are managers, the largest first. */
+    Map<String, Long> peakManagers(String device) {
+        Map<String, Long> managers = new LinkedHashMap<>();
+        peakCensus(device).stream()
+                .flatMap(census -> census.holders().stream())
+                .filter(holder -> holder.device().equals(device) && holder.bytes() > 0)
+                .filter(holder -> Set.of(Census.Keeper.MANAGER, Census.Keeper.REPLACED, Census.Keeper.SAVE).contains(holder.keeper()))
+                .forEach(holder -> managers.merge(holder.keeper().describe(holder.manager()), holder.bytes(), Long::sum));
+        return managers;
+    }
+
+    Optional<Census.HostSplit> peakHost() {
+        return timeline.fullestHost();
+    }
+
+    List<Census.LiveTensor> largestTensors() {
+        return atPeak.entrySet().stream()
+                .flatMap(peak -> peak.getValue().largest().stream().filter(tensor -> tensor.device().equals(peak.getKey())))
+                .sorted(Comparator.comparingLong(Census.LiveTensor::bytes).reversed())
+                .limit(10)
+                .toList();
+    }
+
+    List<Blocks.Block> blocks() {
+        return blocksByModel.values().stream().flatMap(List::stream).toList();
+    }
+
+    /** The blocks that have no children, the costliest first. */
+    List<Blocks.Block> leafBlocks() {
+        List<Blocks.Block> all = blocks();
+        Set<String> parents = all.stream().map(block -> block.path().substring(0, Math.max(0, block.path().lastIndexOf('/')))).collect(Collectors.toSet());
+        return all.stream().filter(block -> !parents.contains(block.path())).sorted(Comparator.comparingLong(Blocks.Block::bytes).reversed()).toList();
+    }
+
+    /** Tells one JVM from the others of a cluster. */
+    String name() {
+        return Text.oneLine(file.getFileName() + " (pid " + run.pid() + (run.host().isEmpty() ? "" : " on " + run.host()) + ")");
+    }
+
+    String describeRun() {
+        StringJoiner facts = new StringJoiner(", ").add(tally.describeSteps() + (last.time > 0 ? " in " + duration(last.time) : ""));
+        for (String part : List.of("DJL", "libtorch", "CUDA", "driver", "JVM")) {
+            String version = run.versions().get(part.toLowerCase(Locale.ROOT));
+            if (version != null) {
+                facts.add(part + " " + version.replaceFirst("\\+.*", ""));
+            }
+        }
+        for (Map.Entry<String, String> setting : run.settings().entrySet()) {
+            facts.add(setting.getKey() + "=" + setting.getValue());
+        }
+        return Text.oneLine(facts + (run.estimated() ? "; figures are estimates" : ""));
+    }
+
+    private static String duration(long micros) {
+        long seconds = micros / 1_000_000;
+        if (seconds < 120) {
+            return seconds + "." + (micros / 100_000 % 10) + " s";
+        }
+        return seconds < 7200 ? seconds / 60 + " min" : seconds / 3600 + " h " + (seconds / 60 % 60) + " min";
+    }
+}

@@ -1,0 +1,103 @@
+package dev.headroom.review;
+
+import dev.headroom.trace.Census;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.Sizes;
+import dev.headroom.trace.Text;
+import java.io.PrintWriter;
+import java.util.List;
+
+/** The verdict, the findings by cost, the peaks, and who held the memory. */
+public final class TextReport {
+    private static final int ROWS = 5;
+
+    private final PrintWriter out;
+
+    private TextReport(PrintWriter out) {
+        this.out = out;
+    }
+
+    public static void print(List<Review> reviews, PrintWriter out) {
+        TextReport report = new TextReport(out);
+        if (reviews.size() == 1) {
+            report.printRun(reviews.get(0));
+        } else {
+            report.printFleet(reviews);
+        }
+    }
+
+    private void printFleet(List<Review> reviews) {
+        Fleet fleet = Fleet.of(reviews);
+        line(0, fleet.headline());
+        heading("Findings", !fleet.groups().isEmpty());
+        for (Fleet.Group group : fleet.groups()) {
+            print(group.finding());
+            line(3, "in " + group.runs().size() + " of " + reviews.size() + " runs" + (group.runs().size() < reviews.size() ? ": " + String.join(", ", group.runs()) : ""));
+        }
+        heading("Runs", true);
+        for (Review review : reviews) {
+            line(1, review.name() + ": " + Verdict.of(review).headline());
+            line(3, review.tally.describeSteps() + "; peak " + String.join("; ", review.tally.describePeaks()));
+            review.notes.forEach(note -> line(3, "note: " + note));
+        }
+    }
+
+    private void printRun(Review review) {
+        Verdict verdict = Verdict.of(review);
+        line(0, verdict.headline());
+        verdict.details().forEach(detail -> line(0, detail));
+        heading("Findings", !review.tally.standing().isEmpty());
+        review.tally.standing().forEach(this::print);
+        heading("Peaks", true);
+        review.tally.describePeaks().forEach(peak -> line(1, peak));
+        review.tally.notablePeaks().forEach(peak -> printOwners(review, peak.device()));
+        review.peakHost().ifPresent(host -> {
+            heading("Who held the host, at " + Sizes.format(host.rss()), true);
+            host.parts().forEach((owner, bytes) -> row(bytes, owner));
+        });
+        heading("Largest tensors", !review.largestTensors().isEmpty());
+        review.largestTensors().stream().limit(ROWS).forEach(tensor -> row(tensor.bytes(),
+                tensor.tensor() + " on " + tensor.device() + ", " + tensor.holder() + (tensor.line().isEmpty() ? "" : ", from " + tensor.line())));
+        heading("Blocks whose forward adds most", !review.blocks().isEmpty());
+        review.leafBlocks().stream().limit(ROWS).forEach(block -> row(block.bytes(), block.path()));
+        heading("Run", true);
+        line(1, review.name() + ": " + review.describeRun());
+        review.notes.forEach(note -> line(1, "note: " + note));
+    }
+
+    private void printOwners(Review review, String device) {
+        review.peakSplit(device).ifPresent(split -> {
+            heading("Who held " + device + ", at " + Sizes.format(split.allocated()), true);
+            split.parts().forEach((owner, bytes) -> {
+                row(bytes, owner);
+                if (owner.equals(Census.Split.MANAGED)) {
+                    review.peakManagers(device).entrySet().stream().limit(ROWS)
+                            .forEach(manager -> line(7, Sizes.format(manager.getValue()) + " on " + manager.getKey()));
+                }
+            });
+        });
+    }
+
+    private void print(Finding finding) {
+        List<String> lines = finding.lines();
+        line(1, lines.get(0));
+        lines.stream().skip(1).forEach(text -> line(3, text));
+    }
+
+    private void heading(String text, boolean shown) {
+        if (shown) {
+            out.println();
+            line(0, text);
+        }
+    }
+
+    private void row(long bytes, String text) {
+        if (bytes != 0) {
+            line(1, String.format("%8s  %s", Sizes.format(bytes), text));
+        }
+    }
+
+    private void line(int depth, String text) {
+        out.println("  ".repeat(depth) + Text.oneLine(text));
+    }
+}
