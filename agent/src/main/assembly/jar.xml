@@ -18,7 +18,7 @@
   </fileSets>
   <dependencySets>
     <dependencySet>
-      <outputDirectory>META-INF/headroom</outputDirectory>
+      <outputDirectory>private</outputDirectory>
       <includes><include>dev.headroom:headroom</include></includes>
       <unpack>true</unpack>
       <unpackOptions>

@@ -2,8 +2,6 @@
 
 #include <cstdlib>
 
-#include "lock.h"
-
 namespace headroom {
 namespace {
 
@@ -15,7 +13,7 @@ size_t home(const void* address, size_t capacity) { return (hash(address) >> 28)
 
 int64_t BlockTable::add_reference(const void* address, int64_t bytes) {
   Shard& shard = shard_of(address);
-  Lock lock(shard.mutex);
+  Lock lock(shard.locked);
   Slot* slot = shard.claim(address);
   if (!slot || slot->references++ > 0) return 0;
   return slot->bytes = bytes;
@@ -23,7 +21,7 @@ int64_t BlockTable::add_reference(const void* address, int64_t bytes) {
 
 int64_t BlockTable::drop_reference(const void* address) {
   Shard& shard = shard_of(address);
-  Lock lock(shard.mutex);
+  Lock lock(shard.locked);
   if (shard.size == 0) return 0;
   Slot& slot = shard.probe(address);
   if (!slot.address || --slot.references > 0) return 0;
@@ -34,7 +32,7 @@ int64_t BlockTable::drop_reference(const void* address) {
 
 int64_t BlockTable::replace(const void* address, int64_t bytes) {
   Shard& shard = shard_of(address);
-  Lock lock(shard.mutex);
+  Lock lock(shard.locked);
   Slot* slot = shard.claim(address);
   if (!slot) return 0;
   int64_t change = bytes - slot->bytes;

@@ -2,10 +2,10 @@
 // count it, and blocks from before a live attach would lack it.
 #pragma once
 
-#include <pthread.h>
-
 #include <cstddef>
 #include <cstdint>
+
+#include "lock.h"
 
 namespace headroom {
 
@@ -30,7 +30,7 @@ class BlockTable {
 
   // Open addressing with linear probing, at most half full.
   struct alignas(64) Shard {
-    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    SpinFlag locked{false};
     Slot* slots = nullptr;
     size_t capacity = 0;
     size_t size = 0;

@@ -1,5 +1,7 @@
 #include "event_log.h"
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <ctime>
@@ -15,7 +17,7 @@ struct Entry {
 };
 
 std::atomic<bool> recording{false};
-pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+SpinFlag locked{false};
 Entry* entries;
 size_t size;
 size_t limit;
@@ -23,7 +25,7 @@ size_t limit;
 }  // namespace
 
 void start(size_t capacity) {
-  Lock lock(mutex);
+  Lock lock(locked);
   free(entries);
   entries = static_cast<Entry*>(calloc(capacity, sizeof(Entry)));
   limit = entries ? capacity : 0;
@@ -33,7 +35,7 @@ void start(size_t capacity) {
 
 void record(int device, const void* address, int64_t bytes) {
   if (!recording.load(std::memory_order_relaxed)) return;
-  Lock lock(mutex);
+  Lock lock(locked);
   if (size == limit) return;
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -42,7 +44,7 @@ void record(int device, const void* address, int64_t bytes) {
 }
 
 size_t label(size_t from, int64_t stack, bool any_thread) {
-  Lock lock(mutex);
+  Lock lock(locked);
   for (size_t i = from; i < size; i++) {
     Entry& entry = entries[i];
     if (entry.event.stack < 0 && (any_thread || pthread_equal(entry.thread, pthread_self()))) entry.event.stack = stack;
@@ -52,7 +54,7 @@ size_t label(size_t from, int64_t stack, bool any_thread) {
 
 size_t stop(Event* events, size_t room) {
   recording = false;
-  Lock lock(mutex);
+  Lock lock(locked);
   size_t count = size < room ? size : room;
   for (size_t i = 0; i < count; i++) events[i] = entries[i].event;
   free(entries);

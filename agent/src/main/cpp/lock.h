@@ -1,19 +1,25 @@
 #pragma once
 
-#include <pthread.h>
+#include <sched.h>
+
+#include <atomic>
 
 namespace headroom {
 
-// std::lock_guard would raise the version of libstdc++ that the probe needs.
+// Guards a few instructions. It costs one atomic operation where a pthread mutex costs two, on every allocation.
+using SpinFlag = std::atomic<bool>;
+
 class Lock {
  public:
-  explicit Lock(pthread_mutex_t& mutex) : mutex_(mutex) { pthread_mutex_lock(&mutex_); }
-  ~Lock() { pthread_mutex_unlock(&mutex_); }
+  explicit Lock(SpinFlag& flag) : flag_(flag) {
+    while (flag_.exchange(true, std::memory_order_acquire)) sched_yield();
+  }
+  ~Lock() { flag_.store(false, std::memory_order_release); }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
  private:
-  pthread_mutex_t& mutex_;
+  SpinFlag& flag_;
 };
 
 }  // namespace headroom

@@ -101,7 +101,7 @@ public final class Agent implements Installer.Listener {
     @Override
     public void prepare() {
         host();
-        Json.warmUp();
+        Session.warmUp();
     }
 
     private synchronized HostProbe host() {

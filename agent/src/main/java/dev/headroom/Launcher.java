@@ -74,7 +74,7 @@ public final class Launcher {
 
     /** Loads from a folder of the jar that no other loader looks in, and sees nothing of the application. */
     private static final class PrivateLoader extends ClassLoader {
-        private static final String FOLDER = "META-INF/headroom/";
+        private static final String FOLDER = "private/";
 
         static {
             registerAsParallelCapable();
@@ -89,14 +89,13 @@ public final class Launcher {
             jar = new JarFile(new File(domain.getCodeSource().getLocation().toURI()), false);
         }
 
-        /** By reflection, since this class is compiled for Java 8. */
-        private static ClassLoader platformLoader() throws IOException {
-            try {
-                return (ClassLoader)
-                        ClassLoader.class.getMethod("getPlatformClassLoader").invoke(null);
-            } catch (ReflectiveOperationException e) {
-                throw new IOException(e);
+        /** Java 8, which this class is compiled for, has no method for it. */
+        private static ClassLoader platformLoader() {
+            ClassLoader top = ClassLoader.getSystemClassLoader();
+            while (top.getParent() != null) {
+                top = top.getParent();
             }
+            return top;
         }
 
         /** Looks here first: asking the parent costs an exception for each class, and another agent may answer for it. */

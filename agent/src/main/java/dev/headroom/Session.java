@@ -19,6 +19,7 @@ import dev.headroom.rules.Rules;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Daemon;
 import dev.headroom.trace.Faults;
+import dev.headroom.trace.Json;
 import dev.headroom.trace.Notice;
 import dev.headroom.trace.Run;
 import dev.headroom.trace.TraceRecord;
@@ -78,6 +79,18 @@ final class Session implements Recorder.Sink, Gpus.Listener {
         @Override
         public List<String> currentLine() {
             return evidence.currentLine();
+        }
+    }
+
+    /** Loads and verifies the largest classes while the application is still loading libtorch. */
+    static void warmUp() {
+        Json.warmUp();
+        for (Class<?> type : List.of(Recorder.class, Rules.class, Outputs.class, Gpus.class, DjlHooks.class, Djl.class)) {
+            try {
+                Class.forName(type.getName(), true, type.getClassLoader());
+            } catch (ClassNotFoundException e) {
+                Faults.add(e);
+            }
         }
     }
 

@@ -68,8 +68,10 @@ record HookPoint(String type, Pattern method, Class<?> advice) {
         return new HookPoint(type, Pattern.compile(method), advice);
     }
 
-    static Stream<HookPoint> all() {
-        return Stream.concat(ALL.stream(), OF_OPTIMIZER.stream());
+    /** The classes that nearly every program loads. */
+    static List<String> likelyTypes() {
+        return List.of(JNI, ENGINE + "PtNDArray", ENGINE + "PtNDManager", ENGINE + "PtSymbolBlock", "ai/djl/BaseModel", "ai/djl/ndarray/NDList",
+                "ai/djl/nn/Parameter", TRAINING + "ParameterStore", ENGINE + "PtGradientCollector");
     }
 
     /** Users write optimizers of their own, and may implement a block from scratch. Names have slashes. */

@@ -17,7 +17,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Lies in wait for DJL's PyTorch engine. Until that comes, the agent's only work is one comparison for each class. */
 public final class Installer implements ClassFileTransformer {
-    private static final String PYTORCH = "ai/djl/pytorch/";
     private static final long PATIENCE_SECONDS = 30;
 
     private final Instrumentation instrumentation;
@@ -50,9 +49,10 @@ public final class Installer implements ClassFileTransformer {
         if (engine == null) {
             return false;
         }
-        instrumentation.retransformClasses(engine);
         // Touching a class that is not in use yet could start the engine on this thread.
-        if (loaded(PYTORCH + "engine/PtNDManager") == null || !Djl.hasLoadedLibtorch(engine)) {
+        boolean inUse = loaded("ai/djl/pytorch/engine/PtNDManager") != null;
+        instrumentation.retransformClasses(engine);
+        if (!inUse || !Djl.hasLoadedLibtorch(engine)) {
             return false;
         }
         start(engine);
@@ -79,7 +79,7 @@ public final class Installer implements ClassFileTransformer {
             return null;
         }
         try {
-            beginWeaving();
+            beginWeaving(loader);
             return EngineGate.install(bytes);
         } catch (Throwable fault) {
             listener.failed(fault);
@@ -87,22 +87,34 @@ public final class Installer implements ClassFileTransformer {
         }
     }
 
-    private synchronized void beginWeaving() throws IOException, ReflectiveOperationException {
+    private synchronized void beginWeaving(@Nullable ClassLoader loader) throws IOException, ReflectiveOperationException {
         if (weaving == null) {
             JavaBase.prepare(instrumentation);
             Gate.open(this);
-            weaving = new FutureTask<>(this::weave);
+            weaving = new FutureTask<>(() -> weave(loader));
             Daemon.start("weaver", weaving);
             Daemon.start("warm-up", listener::prepare);
         }
     }
 
-    private Weaver weave() throws NoSuchMethodException, UnmodifiableClassException {
+    private Weaver weave(@Nullable ClassLoader loader) throws NoSuchMethodException, UnmodifiableClassException {
+        // Linking a native method waits for any library that is being loaded, so these two are linked before libtorch is.
+        retransform(type -> type == Gate.class);
         Weaver weaver = new Weaver();
-        weaver.warmUp();
+        
         instrumentation.addTransformer(weaver, true);
         retransform(weaver::hasMissed);
+        HookPoint.likelyTypes().forEach(name -> loadEarly(name, loader));
         return weaver;
+    }
+
+    /** Has a class woven here, while libtorch loads, and not later on the application's thread. None of its code runs. */
+    private static void loadEarly(String name, @Nullable ClassLoader loader) {
+        try {
+            Class.forName(name.replace('/', '.'), false, loader);
+        } catch (ClassNotFoundException | LinkageError notInThisDjl) {
+            // Then the application cannot use it either.
+        }
     }
 
     private void retransform(Predicate<Class<?>> wanted) throws UnmodifiableClassException {

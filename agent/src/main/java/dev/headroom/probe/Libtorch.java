@@ -1,6 +1,7 @@
 package dev.headroom.probe;
 
 import java.io.IOException;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +27,10 @@ enum Libtorch {
         this.slots = slots;
     }
 
+    Optional<Slots> slots() {
+        return Optional.ofNullable(slots);
+    }
+
     /** Users set the version by hand, so the loaded library must bear it out. */
     static Slots slotsFor(String claimedVersion) throws IOException {
         Libtorch claimed = null;
@@ -38,12 +43,11 @@ enum Libtorch {
                 found = release;
             }
         }
-        if (claimed == null || claimed.slots == null) {
-            throw new IOException("libtorch " + claimedVersion + " is not a version that this Headroom knows");
-        }
+        Slots slots = Optional.ofNullable(claimed).flatMap(Libtorch::slots)
+                .orElseThrow(() -> new IOException("libtorch " + claimedVersion + " is not a version that this Headroom knows"));
         if (claimed != found) {
             throw new IOException("the loaded libtorch is not version " + claimedVersion + ", as DJL believes");
         }
-        return claimed.slots;
+        return slots;
     }
 }

@@ -1,10 +1,10 @@
 package dev.headroom.recorder;
 
 import dev.headroom.probe.Allocators;
-import dev.headroom.trace.Census;
 import dev.headroom.trace.Census.Holder;
 import dev.headroom.trace.Census.Keeper;
 import dev.headroom.trace.Census.LiveTensor;
+import dev.headroom.trace.Census;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -13,6 +13,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Gives each live storage to one owner. */
@@ -39,7 +40,11 @@ final class Ownership {
 
     private record Key(Keeper keeper, String manager, int device) {}
 
-    private record Owned(Array array, Key key) {}
+    private record Owned(Array array, Key key) {
+        String line() {
+            return array.origin == null ? "" : array.origin.line();
+        }
+    }
 
     private static final class Group {
         final Sites sites = new Sites();
@@ -143,14 +148,17 @@ final class Ownership {
 
     List<LiveTensor> largest() {
         return owned.stream()
-                .sorted(Comparator.comparingLong(each -> -each.array.bytes))
+                .collect(Collectors.groupingBy(each -> List.of(each.key, each.array.bytes, each.line()), LinkedHashMap::new, Collectors.toList()))
+                .values()
+                .stream()
+                .sorted(Comparator.comparingLong(alike -> -alike.get(0).array.bytes))
                 .limit(LARGEST)
-                .map(each -> new LiveTensor(
-                        Allocators.name(each.key.device),
-                        each.array.bytes,
-                        tensors.describe(each.array.handle, each.array.serial),
-                        each.key.keeper.describe(each.key.manager),
-                        each.array.origin == null ? "" : each.array.origin.line()))
+                .map(alike -> describe(alike.get(0), alike.size()))
                 .toList();
+    }
+
+    private LiveTensor describe(Owned tensor, long count) {
+        return new LiveTensor(Allocators.name(tensor.key.device), tensor.array.bytes, count, tensors.describe(tensor.array.handle, tensor.array.serial),
+                tensor.key.keeper.describe(tensor.key.manager), tensor.line());
     }
 }

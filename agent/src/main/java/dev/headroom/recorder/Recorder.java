@@ -431,9 +431,7 @@ public final class Recorder {
             if (window != null) {
                 window.close();
             }
-            if (steps.hasUnrecordedPeak()) {
-                steps.end(Kind.TICK, List.of(), false);
-            }
+            steps.finish();
             last.run();
         }
     }

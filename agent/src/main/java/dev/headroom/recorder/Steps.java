@@ -100,10 +100,17 @@ final class Steps {
         return total == count(Kind.TICK);
     }
 
-    /** Whether a device has been fuller since the last record than it was then. */
-    boolean hasUnrecordedPeak() {
+    /** Records a peak that came after the last step. */
+    void finish() {
         meter.read();
-        return total == 0 || meter.gauges().stream().anyMatch(gauge -> gauge.peak > gauge.recorded);
+        if (total > 0 && meter.gauges().stream().allMatch(gauge -> gauge.peak <= gauge.recorded)) {
+            return;
+        }
+        if (hasOnlyTicks()) {
+            end(Kind.TICK, List.of(), false);
+        } else {
+            records.accept(new Pulse(meter.time(), meter.phase(), meter.usages(null), meter.host()));
+        }
     }
 
     void optimizerSeen() {

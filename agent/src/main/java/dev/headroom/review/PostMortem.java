@@ -37,7 +37,7 @@ final class PostMortem {
         Optional<Finding> failure = review.tally.standing().stream().filter(finding -> finding.rule().equals(Verdict.OUT_OF_MEMORY)).findFirst();
         if (isNearHostLimit()) {
             ended += ", " + distance() + copies() + ".";
-            details.add("The kernel kills a process at that limit without a message. Likeliest cause: " + cause.map(Verdict::cite).orElseGet(this::largestPart));
+            details.add("The kernel kills a process at that limit without a message. Likeliest cause: " + cause.map(PostMortem::blame).orElseGet(this::largestPart));
         } else if (heapWarning.isPresent() && (last.checkpoint != null || last.host.heapLive() > review.run.heapMax() / 10 * 9)) {
             cause = heapWarning;
             ended += ", near the heap's limit of " + Sizes.format(review.run.heapMax()) + ".";
@@ -97,6 +97,13 @@ final class PostMortem {
                 .filter(finding -> finding.isWarning() && List.of(devices).contains(finding.device()))
                 .filter(finding -> !finding.rule().equals("low-headroom") || finding.device().equals(Finding.HEAP))
                 .findFirst();
+    }
+
+    /** Its figures may be older than the last reading, so it is cited by what it does, not by how much. */
+    private static String blame(Finding finding) {
+        return finding.sites().isEmpty() || finding.detail().isEmpty()
+                ? Verdict.cite(finding)
+                : finding.rule() + " at " + finding.sites().get(0) + ", " + finding.detail() + ".";
     }
 
     private String largestPart() {

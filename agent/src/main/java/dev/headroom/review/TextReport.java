@@ -46,6 +46,9 @@ public final class TextReport {
         Verdict verdict = Verdict.of(review);
         line(0, verdict.headline());
         verdict.details().forEach(detail -> line(0, detail));
+        if (!verdict.fix().isEmpty()) {
+            line(0, "Fix: " + verdict.fix());
+        }
         heading("Findings", !review.tally.standing().isEmpty());
         review.tally.standing().forEach(this::print);
         heading("Peaks", true);
@@ -57,7 +60,7 @@ public final class TextReport {
         });
         heading("Largest tensors", !review.largestTensors().isEmpty());
         review.largestTensors().stream().limit(ROWS).forEach(tensor -> row(tensor.bytes(),
-                tensor.tensor() + " on " + tensor.device() + ", " + tensor.holder() + (tensor.line().isEmpty() ? "" : ", from " + tensor.line())));
+                (tensor.count() > 1 ? "each of " + tensor.count() + " " : "") + tensor.tensor() + " on " + tensor.device() + ", " + tensor.holder() + (tensor.line().isEmpty() ? "" : ", from " + tensor.line())));
         heading("Blocks whose forward adds most", !review.blocks().isEmpty());
         review.leafBlocks().stream().limit(ROWS).forEach(block -> row(block.bytes(), block.path()));
         heading("Run", true);

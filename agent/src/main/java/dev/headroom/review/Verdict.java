@@ -29,7 +29,11 @@ record Verdict(Status status, String headline, List<String> details, String fix)
         Optional<Finding> failure = warnings.stream().filter(finding -> finding.rule().equals(OUT_OF_MEMORY)).findFirst();
         if (failure.isPresent()) {
             Finding found = failure.get();
-            return about(Status.FAILED, found.device() + " ran out of memory" + (found.step() > 0 ? " after step " + found.step() : "") + ".", found);
+            Finding cause = warnings.stream()
+                    .filter(finding -> finding.rule().equals(found.cause()) && finding.device().equals(found.device()))
+                    .findFirst()
+                    .orElse(found);
+            return about(Status.FAILED, "The run does not fit: " + found.device() + " ran out of memory" + (found.step() > 0 ? " after step " + found.step() : "") + ".", cause);
         }
         Optional<Finding> leak = warnings.stream().filter(finding -> finding.fullAtStep() > 0).min(Comparator.comparingLong(Finding::fullAtStep));
         if (leak.isPresent()) {
@@ -43,7 +47,7 @@ record Verdict(Status status, String headline, List<String> details, String fix)
     }
 
     private static Verdict about(Status status, String headline, Finding finding) {
-        return new Verdict(status, headline, List.of(cite(finding)), finding.fix());
+        return new Verdict(status, headline, List.of("Why: " + cite(finding)), finding.fix());
     }
 
     static String cite(Finding finding) {

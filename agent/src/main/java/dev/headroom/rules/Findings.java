@@ -14,7 +14,7 @@ import java.util.Optional;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Gives each cause one finding, and restates it only when it has grown much worse or gained a line. */
+/** Gives each cause one finding, and restates it when it has doubled or gained a line. The log is stricter still. */
 final class Findings {
     /** A program cannot fill the log, or the agent's memory, with findings. */
     private static final int MAX_PER_RULE = 20;
@@ -82,8 +82,7 @@ final class Findings {
                 || (finding.level() == entry.current.level() && finding.bytes() >= entry.current.bytes())) {
             entry.current = finding;
         }
-        if (entry.current.isMuchWorseThan(entry.stated)
-                || entry.current.sites().size() > entry.stated.sites().size()) {
+        if (entry.current.isMuchWorseThan(entry.stated) || entry.current.bytes() / 2 > entry.stated.bytes() || entry.current.sites().size() > entry.stated.sites().size()) {
             restate(entry);
         }
     }

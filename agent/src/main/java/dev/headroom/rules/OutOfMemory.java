@@ -47,8 +47,7 @@ final class OutOfMemory implements Rule {
         if (culprit != null && (limit <= 0 || message.request() + inUse - culprit.bytes() < limit)) {
             diagnosis = new Diagnosis(
                     culprit.rule(),
-                    Sizes.format(culprit.bytes()) + " of the " + Sizes.format(inUse) + " in use is what the "
-                            + culprit.rule() + " warning is about",
+                    (culprit.rule().equals(Leak.NAME) ? "leaked tensors hold " : "unused graphs hold ") + Sizes.format(culprit.bytes()) + " of the " + Sizes.format(inUse) + " in use",
                     culprit.fix());
             sites.addAll(0, culprit.sites().stream().limit(1).toList());
         } else if (device.equals(DeviceMemory.CPU) && limit > 0 && message.request() > host.room()) {
@@ -69,7 +68,7 @@ final class OutOfMemory implements Rule {
                 .says(
                         Math.max(0, message.request()),
                         device + " refused " + request + (failure.phase() == Phase.NONE ? "" : " in " + failure.phase())
-                                + "; cause " + diagnosis.cause() + ": " + diagnosis.reason())
+                                + "; the cause is " + diagnosis.cause() + ": " + diagnosis.reason())
                 .cause(diagnosis.cause())
                 .at(sites)
                 .fix(diagnosis.fix()));

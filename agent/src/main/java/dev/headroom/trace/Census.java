@@ -138,12 +138,8 @@ public record Census(
             @Sparse long bytes,
             @Sparse String tensor) {}
 
-    public record LiveTensor(
-            String device,
-            long bytes,
-            String tensor,
-            String holder,
-            @Sparse String line) {}
+    /** {@code count} tensors that are alike in size, holder and line. */
+    public record LiveTensor(String device, long bytes, long count, String tensor, String holder, @Sparse String line) {}
 
     public Optional<Split> split(String device) {
         return devices.stream().filter(split -> split.name().equals(device)).findFirst();

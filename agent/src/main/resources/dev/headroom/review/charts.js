@@ -64,7 +64,7 @@ class Charts {
           splits: (u, _, min, max) => (ticks = this.ticks(min, max, u.width)).map(tick => tick.position),
           values: () => ticks.map(tick => tick.step.toLocaleString('en'))},
         {...style, size: 68, space: 36, incrs: Array.from({length: 50}, (_, power) => 2 ** power),
-          values: (u, splits) => splits.map(bytes => bytes ? formatSize(bytes).replace(/\.0+ /, ' ') : '0')},
+          values: (u, splits) => splits.map(bytes => bytes ? formatSize(bytes).replace(/\.0+ |(\.\d)0 /, '$1 ') : '0')},
       ],
       series: [
         {label: this.axis.unit, value: (u, position) => this.stepAt(position ?? positions.at(-1)).toLocaleString('en')},

@@ -111,14 +111,17 @@ function hostChart(run) {
 }
 
 // Stacked by painting the totals from the highest down.
+// The last census holds to the end, since a change would have brought another.
 function ownerChart({top, ownerPositions, owners}) {
-  let below = ownerPositions.map(() => 0);
-  const lines = Object.entries(owners).map(([label, shown], i) => {
+  const positions = [...ownerPositions, Math.max(charts.range[1], ownerPositions.at(-1) + 1)];
+  let below = positions.map(() => 0);
+  const lines = Object.entries(owners).map(([label, counted], i) => {
+    const shown = [...counted, counted.at(-1)];
     below = below.map((bytes, at) => bytes + shown[at]);
     return {label, shown, values: below, colour: OWNER_COLOURS[i], fill: 1, width: 0};
   }).filter(line => line.shown.some(Boolean)).reverse();
-  return ownerPositions.length > 1 && lines.length > 0 && card(`${top.device} by owner, between steps`, 'from censuses, taken when it changes',
-    chart({positions: ownerPositions, lines, height: 200}));
+  return lines.length > 0 && card(`${top.device} by owner, between steps`, 'from censuses, taken when it changes',
+    chart({positions, lines, height: 200}));
 }
 
 function split(title, parts, colours, managers = {}) {
@@ -128,7 +131,7 @@ function split(title, parts, colours, managers = {}) {
   return total > 0 && card(title, `at ${formatSize(total)}`,
     el('.meter.thick', entries.map(part => styled(el('span'), {width: share(part.bytes, total), background: `var(--${part.colour})`}))),
     el('table', entries.map(part => [
-      el('tr', el('td', swatch(part.colour), part.name), el('td.size', formatSize(part.bytes)), el('td.size.soft', `${Math.round(100 * part.bytes / total)}%`)),
+      el('tr', el('td', swatch(part.colour), part.name), el('td.size', formatSize(part.bytes)), el('td.size.soft', part.bytes < total / 200 ? '<1%' : `${Math.round(100 * part.bytes / total)}%`)),
       part.name === 'arrays on managers' && inner])));
 }
 
@@ -141,7 +144,7 @@ function blocks(all) {
 
 function tensors(all) {
   return all.length > 0 && card('Largest tensors', '', el('table', all.map(tensor => el('tr',
-    el('td', tensor.tensor, el('.soft', `${tensor.device}, ${tensor.holder}`)),
+    el('td', tensor.count > 1 && `${tensor.count} × `, tensor.tensor, el('.soft', `${tensor.device}, ${tensor.holder}`)),
     el('td.size', tensor.line && el('code', tensor.line)), el('td.size', formatSize(tensor.bytes))))));
 }
 

@@ -1,0 +1,115 @@
+package dev.headroom.programs;
+
+import static dev.headroom.programs.Scenario.fixed;
+
+import ai.djl.Device;
+import ai.djl.engine.EngineException;
+import ai.djl.ndarray.NDList;
+import ai.djl.ndarray.NDManager;
+import ai.djl.training.DefaultTrainingConfig;
+import ai.djl.training.EasyTrain;
+import ai.djl.training.dataset.Batch;
+import ai.djl.training.loss.Loss;
+import ai.djl.translate.Batchifier;
+import com.sun.jna.Function;
+import com.sun.jna.Memory;
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
+
+/** For the null GPU. */
+final class Gpus {
+    private Gpus() {}
+
+    /** The allocator's own counters in libtorch 2.7.1, read without the agent. */
+    private static void printTruth(int step, int device) {
+        Pointer allocator = NativeLibrary.getInstance(System.getenv("PYTORCH_LIBRARY_PATH") + "/libc10_cuda.so")
+                .getGlobalVariableAddress("_ZN3c104cuda20CUDACachingAllocator9allocatorE").getPointer(0);
+        Memory stats = new Memory(4096);
+        Function.getFunction(allocator.getPointer(0).getPointer(19 * 8L)).invokeVoid(new Object[] {stats, allocator, device});
+        System.out.printf("TRUTH %d cuda:%d %d %d %d%n", step, device, stats.getLong(384), stats.getLong(480), stats.getLong(672));
+    }
+
+    static void twoDevices() {
+        Device[] devices = {Device.gpu(0), Device.gpu(2)};
+        try (Net net = new Net(512, Net.mlp(512, 2), new DefaultTrainingConfig(Loss.l1Loss()).optDevices(devices))) {
+            for (int step = 1; step <= 12; step++) {
+                NDManager scope = net.scope();
+                int rows = 250 << step % 3;
+                try (Batch batch = new Batch(scope, new NDList(net.input(scope, rows)), new NDList(net.input(scope, rows)), rows, Batchifier.STACK, Batchifier.STACK, 0, 0)) {
+                    EasyTrain.trainBatch(net.trainer, batch);
+                    net.trainer.step();
+                    printTruth(step, 0);
+                    printTruth(step, 2);
+                }
+            }
+        }
+    }
+
+    static void withoutTrainer() {
+        Steps.withoutTrainer(step -> printTruth(step, 0));
+    }
+
+    /** Slow enough for NVML to have been asked. */
+    static void slowSteps() throws InterruptedException {
+        try (Net net = new Net(256, 1)) {
+            for (int step = 0; step < 20; step++) {
+                net.train(1, fixed ? 1024 : 32_768);
+                Thread.sleep(100);
+            }
+        }
+    }
+
+    /** For 1 GiB. Small tensors that stay are cut from one large cached segment. */
+    static void pinnedSegment() {
+        try (Net net = new Net(256, 1)) {
+            net.train(5, 64);
+            NDManager owner = net.trainer.getManager();
+            owner.zeros(Net.mebibytes(800)).close();
+            owner.zeros(Net.mebibytes(16)); // CULPRIT pinnedSegment
+            try (NDManager scratch = net.scope()) {
+                for (int i = 0; i < 48; i++) {
+                    (i % 8 == 7 ? owner : scratch).zeros(Net.mebibytes(16)); // CULPRIT pinnedSegment
+                }
+            }
+            net.train(10, 64);
+            owner.zeros(Net.mebibytes(300)).close();
+        }
+    }
+
+    static void harmlessCache() {
+        try (Net net = new Net(256, 1)) {
+            net.train(5, 512);
+            net.trainer.getManager().zeros(Net.mebibytes(800)).close();
+            net.train(20, 4096);
+        }
+    }
+
+    static void growingBatches() {
+        try (Net net = new Net(512, 1)) {
+            for (int step = 1; step <= 50; step++) {
+                net.train(1, 10_000 + 1100 * step);
+            }
+        }
+    }
+
+    static void leakUntilFull() {
+        try (Net net = new Net(256, 1)) {
+            while (true) {
+                net.train(1, 512);
+                net.model.getNDManager().zeros(Net.mebibytes(3)); // CULPRIT leakUntilFull
+            }
+        }
+    }
+
+    static void batchTooLarge() {
+        try (Net net = new Net(256, 2)) {
+            net.train(5, 512);
+            try {
+                net.train(1, fixed ? 4096 : 200_000);
+            } catch (EngineException e) {
+                System.out.println("RESULT caught " + e.getMessage().startsWith("CUDA out of memory") + " " + e.getSuppressed().length);
+            }
+            net.train(5, 512);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+package dev.headroom.programs;
+
+import static dev.headroom.programs.Scenario.fixed;
+
+import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDList;
+import ai.djl.ndarray.NDManager;
+import ai.djl.nn.SequentialBlock;
+import ai.djl.nn.norm.BatchNorm;
+import ai.djl.pytorch.jni.JniUtils;
+import ai.djl.training.DefaultTrainingConfig;
+import ai.djl.training.GradientCollector;
+import ai.djl.training.loss.Loss;
+
+/** Validation that records graphs, or runs in training mode. */
+final class Graphs {
+    private Graphs() {}
+
+    static void openCollector() {
+        try (Net net = new Net(256, 4)) {
+            net.train(5, 64);
+            try (GradientCollector collector = fixed ? null : net.trainer.newGradientCollector()) {
+                validateAndKeepScores(net, 20);
+            }
+        }
+    }
+
+    static void workerThread() throws Exception {
+        try (Net net = new Net(256, 4)) {
+            net.train(5, 64);
+            Thread worker = new Thread(() -> {
+                if (fixed) {
+                    JniUtils.setGradMode(false);
+                }
+                validateAndKeepScores(net, 20);
+            }, "scorer");
+            worker.start();
+            worker.join();
+        }
+    }
+
+    /** The collector never closes before the end, so only the graphs' fate tells. */
+    static void collectorForTheWholeRun() {
+        try (Net net = new Net(256, 4);
+                GradientCollector collector = net.trainer.newGradientCollector()) {
+            for (int step = 1; step <= 10; step++) {
+                try (NDManager batch = net.scope()) {
+                    collector.backward(net.forward(net.input(batch, 64)).mean());
+                }
+                net.trainer.step();
+                if (step == 5) {
+                    validateAndKeepScores(net, 20);
+                }
+            }
+        }
+    }
+
+    private static void validateAndKeepScores(Net net, int batches) {
+        try (NDManager scores = net.scope()) {
+            for (int i = 0; i < batches; i++) {
+                try (NDManager batch = net.scope()) {
+                    NDList output = net.trainer.evaluate(new NDList(net.input(batch, 1024))); // CULPRIT scores
+                    output.head().mean().attach(scores);
+                }
+            }
+        }
+    }
+
+    /** For a small GPU. */
+    static void fillsTheDevice() {
+        try (Net net = new Net(256, 4)) {
+            net.train(5, 64);
+            try (GradientCollector collector = net.trainer.newGradientCollector()) {
+                validateAndKeepScores(net, 500);
+            }
+        }
+    }
+
+    static void costsNothing() {
+        try (Net net = new Net(256, 4)) {
+            net.train(5, 64);
+            try (GradientCollector collector = net.trainer.newGradientCollector()) {
+                for (int i = 0; i < 6; i++) {
+                    try (NDManager batch = net.scope()) {
+                        net.trainer.evaluate(new NDList(net.input(batch, 2048)));
+                    }
+                }
+            }
+        }
+    }
+
+    static void trainingMode() {
+        BatchNorm norm = BatchNorm.builder().build();
+        try (Net net = new Net(64, new SequentialBlock().add(norm).add(Net.mlp(64, 1)), new DefaultTrainingConfig(Loss.l1Loss()))) {
+            net.train(5, 64);
+            NDArray mean = norm.getParameters().get("runningMean").getArray();
+            float before = mean.toFloatArray()[0];
+            for (int i = 0; i < 6; i++) {
+                try (NDManager batch = net.scope()) {
+                    NDList input = new NDList(net.input(batch, 64).add(5));
+                    (fixed ? net.trainer.evaluate(input) : net.trainer.forward(input)).close(); // CULPRIT trainingMode
+                }
+            }
+            System.out.println("statistics moved: " + (mean.toFloatArray()[0] != before));
+        }
+    }
+}

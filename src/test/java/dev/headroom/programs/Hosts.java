@@ -1,0 +1,100 @@
+package dev.headroom.programs;
+
+import static dev.headroom.programs.Scenario.fixed;
+
+import ai.djl.engine.EngineException;
+import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.types.DataType;
+import ai.djl.ndarray.types.Shape;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+
+/** Trouble on the host that is no leak of tensors. */
+final class Hosts {
+    private Hosts() {}
+
+    static void bufferPerFrame() {
+        float[] frame = new float[1 << 20];
+        try (NDManager manager = NDManager.newBaseManager()) {
+            ByteBuffer reused = manager.allocateDirect(4 * frame.length);
+            for (int i = 0; i < 120; i++) {
+                try (NDManager scope = manager.newSubManager()) {
+                    if (fixed) {
+                        reused.asFloatBuffer().put(frame);
+                        scope.create(reused, new Shape(frame.length), DataType.FLOAT32).sum();
+                    } else {
+                        scope.create(frame).sum(); // CULPRIT bufferPerFrame
+                    }
+                }
+            }
+        }
+    }
+
+    /** Once glibc has freed a large block it serves such blocks from its heap, where the small survivors pin them. */
+    static void smallSurvivors() {
+        List<Object> summaries = new ArrayList<>();
+        try (NDManager index = NDManager.newBaseManager()) {
+            for (int document = 0; document < 260; document++) {
+                try (NDManager scope = index.newSubManager()) {
+                    NDArray summary = scope.ones(new Shape(1200 + 5 * document, 768)).mul(0.5f).mean(new int[] {0});
+                    if (!fixed) {
+                        summary.attach(index); // CULPRIT smallSurvivors
+                    }
+                    summaries.add(fixed ? summary.toFloatArray() : summary);
+                }
+            }
+        }
+    }
+
+    static void largeBatch() {
+        try (Net net = new Net(256, 2)) {
+            net.train(4, fixed ? 1024 : 65_536);
+        }
+    }
+
+    static void fullHeap() throws InterruptedException {
+        List<byte[]> kept = new ArrayList<>();
+        try (Net net = new Net(16, 1)) {
+            net.train(3, 4);
+            while (kept.size() < 1840) {
+                kept.add(new byte[100 << 10]);
+            }
+            System.gc();
+            Thread.sleep(600);
+            net.train(3, 4);
+        }
+        System.out.println(kept.size());
+    }
+
+    static void impossibleTensor() {
+        try (NDManager manager = NDManager.newBaseManager()) {
+            manager.zeros(new Shape(1L << 46)); // CULPRIT impossibleTensor
+        } catch (EngineException e) {
+            System.out.println("RESULT caught " + e.getMessage().contains("allocate") + " " + e.getSuppressed().length);
+        }
+    }
+
+    static void exhaustedHeap() {
+        try (Net net = new Net(16, 1)) {
+            net.train(20, 4);
+            exhaust();
+            net.train(20, 4);
+        }
+    }
+
+    /** Keeps the heap full for a second, while resident memory changes so that the agent has something to record. */
+    private static void exhaust() {
+        Object[] chain = null;
+        long end = System.nanoTime() + 1_500_000_000L;
+        while (System.nanoTime() < end) {
+            try {
+                chain = new Object[] {chain, new long[4]};
+            } catch (OutOfMemoryError full) {
+                LockSupport.parkNanos(1_000_000);
+            }
+        }
+    }
+}

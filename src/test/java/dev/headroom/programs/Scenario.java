@@ -1,0 +1,24 @@
+package dev.headroom.programs;
+
+import java.lang.reflect.InvocationTargetException;
+import java.util.List;
+
+/** Runs one static method of this package: {@code Scenario Class.method [fixed]}. */
+public final class Scenario {
+    /** Whether the scenario applies the fix that its warning recommends. */
+    static boolean fixed;
+
+    private Scenario() {}
+
+    public static void main(String[] args) throws Throwable {
+        String[] name = args[0].split("\\.");
+        fixed = List.of(args).contains("fixed");
+        Tiny.setUp();
+        try {
+            Class.forName(Scenario.class.getPackageName() + "." + name[0]).getDeclaredMethod(name[1]).invoke(null);
+        } catch (InvocationTargetException e) {
+            throw e.getCause();
+        }
+        System.out.println("RESULT done");
+    }
+}
