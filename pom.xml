@@ -286,7 +286,6 @@
           <execution>
             <goals><goal>shade</goal></goals>
             <configuration>
-              <dependencyReducedPomLocation>${project.build.directory}/headroom.pom</dependencyReducedPomLocation>
               <artifactSet>
                 <excludes><exclude>io.prometheus:prometheus-metrics-exposition-formats</exclude></excludes>
               </artifactSet>
@@ -392,7 +391,17 @@
           <excludedGroups>${spark.tag},${versions.tag}</excludedGroups>
           <systemPropertyVariables>
             <skipNullGpu>${skipNullGpu}</skipNullGpu>
+            <localRepository>${settings.localRepository}</localRepository>
           </systemPropertyVariables>
+          <properties>
+            <configurationParameters>
+              junit.jupiter.execution.parallel.enabled = true
+              junit.jupiter.execution.parallel.mode.classes.default = concurrent
+              junit.jupiter.execution.parallel.config.strategy = fixed
+              junit.jupiter.execution.parallel.config.fixed.parallelism = 2
+              junit.jupiter.execution.parallel.config.fixed.max-pool-size = 2
+            </configurationParameters>
+          </properties>
         </configuration>
         <executions>
           <execution>
@@ -515,6 +524,32 @@
     <profile>
       <id>versions</id>
       <properties><versions.tag>none</versions.tag></properties>
+    </profile>
+
+    <profile>
+      <id>benchmark</id>
+      <properties><skipTests>true</skipTests></properties>
+      <build>
+        <defaultGoal>package</defaultGoal>
+        <plugins>
+          <plugin>
+            <groupId>org.codehaus.mojo</groupId>
+            <artifactId>exec-maven-plugin</artifactId>
+            <version>3.5.1</version>
+            <executions>
+              <execution>
+                <id>benchmark</id>
+                <phase>package</phase>
+                <goals><goal>java</goal></goals>
+                <configuration>
+                  <mainClass>dev.headroom.bench.Benchmarks</mainClass>
+                  <classpathScope>test</classpathScope>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
 
     <profile>

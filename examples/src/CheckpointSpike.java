@@ -9,7 +9,9 @@ import java.nio.file.Path;
 public final class CheckpointSpike {
     public static void main(String[] args) throws IOException {
         try (Model model = Model.newInstance("wide")) {
-            model.setBlock(new SequentialBlock().add(Linear.builder().setUnits(4096).build()).add(Linear.builder().setUnits(4096).build()));
+            model.setBlock(new SequentialBlock()
+                    .add(Linear.builder().setUnits(4096).build())
+                    .add(Linear.builder().setUnits(4096).build()));
             try (Trainer trainer = Mlp.newTrainer(model)) {
                 for (int epoch = 0; epoch < 4; epoch++) {
                     Mlp.train(trainer, 10, 64);

@@ -14,7 +14,10 @@ public final class GradInValidation {
                     NDManager scores = trainer.getManager().newSubManager()) {
                 for (int i = 0; i < 30; i++) {
                     try (NDManager batch = trainer.getManager().newSubManager()) {
-                        trainer.evaluate(Mlp.randomInput(batch, 2048)).head().mean().attach(scores);
+                        trainer.evaluate(Mlp.randomInput(batch, 2048))
+                                .head()
+                                .mean()
+                                .attach(scores);
                     }
                 }
             }

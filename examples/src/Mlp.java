@@ -23,7 +23,8 @@ final class Mlp {
             block.add(Linear.builder().setUnits(WIDTH).build()).add(Activation::relu);
         }
         Model model = Model.newInstance("mlp");
-        model.setBlock(block.add(Dropout.builder().build()).add(Linear.builder().setUnits(1).build()));
+        model.setBlock(block.add(Dropout.builder().build())
+                .add(Linear.builder().setUnits(1).build()));
         return model;
     }
 

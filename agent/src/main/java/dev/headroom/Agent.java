@@ -5,7 +5,6 @@ import dev.headroom.instrument.Djl;
 import dev.headroom.instrument.Installer;
 import dev.headroom.probe.HostProbe;
 import dev.headroom.trace.Faults;
-import dev.headroom.trace.Json;
 import dev.headroom.trace.Text;
 import java.lang.instrument.Instrumentation;
 import java.lang.instrument.UnmodifiableClassException;

@@ -85,7 +85,8 @@ final class Session implements Recorder.Sink, Gpus.Listener {
     /** Loads and verifies the largest classes while the application is still loading libtorch. */
     static void warmUp() {
         Json.warmUp();
-        for (Class<?> type : List.of(Recorder.class, Rules.class, Outputs.class, Gpus.class, DjlHooks.class, Djl.class)) {
+        for (Class<?> type :
+                List.of(Recorder.class, Rules.class, Outputs.class, Gpus.class, DjlHooks.class, Djl.class)) {
             try {
                 Class.forName(type.getName(), true, type.getClassLoader());
             } catch (ClassNotFoundException e) {

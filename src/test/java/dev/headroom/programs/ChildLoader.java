@@ -47,8 +47,9 @@ public final class ChildLoader {
         try (URLClassLoader child = new URLClassLoader(urls.toArray(new URL[0]), parent)) {
             // DJL finds its engine and its native libraries through the context loader.
             Thread.currentThread().setContextClassLoader(child);
-            Object sum =
-                    child.loadClass("ChildLoader$Job").getMethod("run", int.class).invoke(null, steps);
+            Object sum = child.loadClass("ChildLoader$Job")
+                    .getMethod("run", int.class)
+                    .invoke(null, steps);
             System.out.printf(
                     "RESULT name=ChildLoader checksum=%016x steps=%d isolated=%b strict=%b%n",
                     sum, steps, child.loadClass("ai.djl.Model").getClassLoader() == child, strict);

@@ -20,8 +20,7 @@ public final class GcBeforeBackward {
     public static void main(String[] args) throws InterruptedException {
         setUp();
         System.out.printf(
-                "RESULT name=GcBeforeBackward wrong_number_no_gc=%d wrong_array_gc=%d"
-                        + " wrong_number_gc=%d%n",
+                "RESULT name=GcBeforeBackward wrong_number_no_gc=%d wrong_array_gc=%d" + " wrong_number_gc=%d%n",
                 wrong(true, false), wrong(false, true), wrong(true, true));
     }
 

@@ -23,10 +23,14 @@ final class Gpus {
     /** The allocator's own counters in libtorch 2.7.1, read without the agent. */
     private static void printTruth(int step, int device) {
         Pointer allocator = NativeLibrary.getInstance(System.getenv("PYTORCH_LIBRARY_PATH") + "/libc10_cuda.so")
-                .getGlobalVariableAddress("_ZN3c104cuda20CUDACachingAllocator9allocatorE").getPointer(0);
+                .getGlobalVariableAddress("_ZN3c104cuda20CUDACachingAllocator9allocatorE")
+                .getPointer(0);
         Memory stats = new Memory(4096);
-        Function.getFunction(allocator.getPointer(0).getPointer(19 * 8L)).invokeVoid(new Object[] {stats, allocator, device});
-        System.out.printf("TRUTH %d cuda:%d %d %d %d%n", step, device, stats.getLong(384), stats.getLong(480), stats.getLong(672));
+        Function.getFunction(allocator.getPointer(0).getPointer(19 * 8L))
+                .invokeVoid(new Object[] {stats, allocator, device});
+        System.out.printf(
+                "TRUTH %d cuda:%d %d %d %d%n",
+                step, device, stats.getLong(384), stats.getLong(480), stats.getLong(672));
     }
 
     static void twoDevices() {
@@ -35,7 +39,15 @@ final class Gpus {
             for (int step = 1; step <= 12; step++) {
                 NDManager scope = net.scope();
                 int rows = 250 << step % 3;
-                try (Batch batch = new Batch(scope, new NDList(net.input(scope, rows)), new NDList(net.input(scope, rows)), rows, Batchifier.STACK, Batchifier.STACK, 0, 0)) {
+                try (Batch batch = new Batch(
+                        scope,
+                        new NDList(net.input(scope, rows)),
+                        new NDList(net.input(scope, rows)),
+                        rows,
+                        Batchifier.STACK,
+                        Batchifier.STACK,
+                        0,
+                        0)) {
                     EasyTrain.trainBatch(net.trainer, batch);
                     net.trainer.step();
                     printTruth(step, 0);
@@ -107,7 +119,8 @@ final class Gpus {
             try {
                 net.train(1, fixed ? 4096 : 200_000);
             } catch (EngineException e) {
-                System.out.println("RESULT caught " + e.getMessage().startsWith("CUDA out of memory") + " " + e.getSuppressed().length);
+                System.out.println("RESULT caught " + e.getMessage().startsWith("CUDA out of memory") + " "
+                        + e.getSuppressed().length);
             }
             net.train(5, 512);
         }

@@ -28,12 +28,14 @@ final class Graphs {
     static void workerThread() throws Exception {
         try (Net net = new Net(256, 4)) {
             net.train(5, 64);
-            Thread worker = new Thread(() -> {
-                if (fixed) {
-                    JniUtils.setGradMode(false);
-                }
-                validateAndKeepScores(net, 20);
-            }, "scorer");
+            Thread worker = new Thread(
+                    () -> {
+                        if (fixed) {
+                            JniUtils.setGradMode(false);
+                        }
+                        validateAndKeepScores(net, 20);
+                    },
+                    "scorer");
             worker.start();
             worker.join();
         }
@@ -91,7 +93,8 @@ final class Graphs {
 
     static void trainingMode() {
         BatchNorm norm = BatchNorm.builder().build();
-        try (Net net = new Net(64, new SequentialBlock().add(norm).add(Net.mlp(64, 1)), new DefaultTrainingConfig(Loss.l1Loss()))) {
+        try (Net net = new Net(
+                64, new SequentialBlock().add(norm).add(Net.mlp(64, 1)), new DefaultTrainingConfig(Loss.l1Loss()))) {
             net.train(5, 64);
             NDArray mean = norm.getParameters().get("runningMean").getArray();
             float before = mean.toFloatArray()[0];

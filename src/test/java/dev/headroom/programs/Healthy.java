@@ -22,17 +22,28 @@ final class Healthy {
     private Healthy() {}
 
     static void gan() {
-        try (Net generator = new Net(256, new SequentialBlock().add(Net.mlp(256, 2)).add(Dropout.builder().build()), new DefaultTrainingConfig(Loss.l1Loss()));
+        try (Net generator = new Net(
+                        256,
+                        new SequentialBlock()
+                                .add(Net.mlp(256, 2))
+                                .add(Dropout.builder().build()),
+                        new DefaultTrainingConfig(Loss.l1Loss()));
                 Net critic = new Net(256, 2)) {
             for (int step = 0; step < 20; step++) {
                 try (NDManager batch = generator.scope()) {
                     try (GradientCollector collector = critic.trainer.newGradientCollector()) {
-                        NDArray fake = generator.forward(generator.input(batch, 1024)).stopGradient();
-                        collector.backward(critic.forward(fake).mean().sub(critic.forward(critic.input(batch, 1024)).mean()));
+                        NDArray fake =
+                                generator.forward(generator.input(batch, 1024)).stopGradient();
+                        collector.backward(critic.forward(fake)
+                                .mean()
+                                .sub(critic.forward(critic.input(batch, 1024)).mean()));
                     }
                     critic.trainer.step();
                     try (GradientCollector collector = generator.trainer.newGradientCollector()) {
-                        collector.backward(critic.trainer.evaluate(new NDList(generator.forward(generator.input(batch, 1024)))).head().mean());
+                        collector.backward(critic.trainer
+                                .evaluate(new NDList(generator.forward(generator.input(batch, 1024))))
+                                .head()
+                                .mean());
                     }
                     generator.trainer.step();
                 }
@@ -70,7 +81,10 @@ final class Healthy {
                     input.setRequiresGradient(true);
                     NDArray total = scope.zeros(new Shape());
                     for (int point = 1; point <= 10; point++) {
-                        total = total.add(net.trainer.evaluate(new NDList(input.add(point))).head().sum());
+                        total = total.add(net.trainer
+                                .evaluate(new NDList(input.add(point)))
+                                .head()
+                                .sum());
                     }
                     collector.backward(total);
                 }
@@ -85,8 +99,10 @@ final class Healthy {
                 try (NDManager batch = student.scope();
                         GradientCollector collector = student.trainer.newGradientCollector()) {
                     NDArray input = student.input(batch, 1024);
-                    NDArray target = teacher.trainer.evaluate(new NDList(input)).head().stopGradient();
-                    collector.backward(student.forward(input).sub(target).square().mean());
+                    NDArray target =
+                            teacher.trainer.evaluate(new NDList(input)).head().stopGradient();
+                    collector.backward(
+                            student.forward(input).sub(target).square().mean());
                 }
                 student.trainer.step();
             }
@@ -94,7 +110,12 @@ final class Healthy {
     }
 
     static void monteCarloDropout() {
-        try (Net net = new Net(64, new SequentialBlock().add(Net.mlp(64, 1)).add(Dropout.builder().build()), new DefaultTrainingConfig(Loss.l1Loss()));
+        try (Net net = new Net(
+                        64,
+                        new SequentialBlock()
+                                .add(Net.mlp(64, 1))
+                                .add(Dropout.builder().build()),
+                        new DefaultTrainingConfig(Loss.l1Loss()));
                 NDManager scope = net.scope()) {
             net.train(3, 64);
             NDArray input = net.input(scope, 8);
@@ -120,7 +141,9 @@ final class Healthy {
                 try (NDManager predictions = net.scope()) {
                     for (int i = 0; i < 50; i++) {
                         try (NDManager batch = net.scope()) {
-                            net.trainer.evaluate(new NDList(net.input(batch, 1024))).attach(predictions);
+                            net.trainer
+                                    .evaluate(new NDList(net.input(batch, 1024)))
+                                    .attach(predictions);
                         }
                     }
                 }
@@ -144,9 +167,14 @@ final class Healthy {
 
     static void prefetchingLoader() throws Exception {
         ExecutorService loaders = Executors.newFixedThreadPool(2);
-        try (Net net = new Net(256, Net.mlp(256, 1), new DefaultTrainingConfig(Loss.l1Loss()).optExecutorService(loaders))) {
-            Dataset data = new ArrayDataset.Builder().setData(net.input(net.model.getNDManager(), 40_960))
-                    .optLabels(net.input(net.model.getNDManager(), 40_960)).setSampling(2048, true).optPrefetchNumber(6).build();
+        try (Net net =
+                new Net(256, Net.mlp(256, 1), new DefaultTrainingConfig(Loss.l1Loss()).optExecutorService(loaders))) {
+            Dataset data = new ArrayDataset.Builder()
+                    .setData(net.input(net.model.getNDManager(), 40_960))
+                    .optLabels(net.input(net.model.getNDManager(), 40_960))
+                    .setSampling(2048, true)
+                    .optPrefetchNumber(6)
+                    .build();
             EasyTrain.fit(net.trainer, 2, data, data);
         } finally {
             loaders.shutdown();
@@ -160,7 +188,10 @@ final class Healthy {
             for (int step = 0; step < 100; step++) {
                 try (NDScope scope = new NDScope()) {
                     try (GradientCollector collector = manager.getEngine().newGradientCollector()) {
-                        collector.backward(manager.ones(new Shape(512, 512)).mul(weight).tanh().mean());
+                        collector.backward(manager.ones(new Shape(512, 512))
+                                .mul(weight)
+                                .tanh()
+                                .mean());
                     }
                     weight.subi(weight.getGradient());
                 }

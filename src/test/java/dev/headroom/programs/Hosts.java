@@ -4,6 +4,8 @@ import static dev.headroom.programs.Scenario.fixed;
 
 import ai.djl.engine.EngineException;
 import ai.djl.ndarray.NDArray;
+import ai.djl.pytorch.engine.PtNDArray;
+import ai.djl.pytorch.engine.PtNDManager;
 import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.types.DataType;
 import ai.djl.ndarray.types.Shape;
@@ -24,7 +26,8 @@ final class Hosts {
                 try (NDManager scope = manager.newSubManager()) {
                     if (fixed) {
                         reused.asFloatBuffer().put(frame);
-                        scope.create(reused, new Shape(frame.length), DataType.FLOAT32).sum();
+                        scope.create(reused, new Shape(frame.length), DataType.FLOAT32)
+                                .sum();
                     } else {
                         scope.create(frame).sum(); // CULPRIT bufferPerFrame
                     }
@@ -37,9 +40,11 @@ final class Hosts {
     static void smallSurvivors() {
         List<Object> summaries = new ArrayList<>();
         try (NDManager index = NDManager.newBaseManager()) {
-            for (int document = 0; document < 260; document++) {
+            for (int document = 0; document < 400; document++) {
                 try (NDManager scope = index.newSubManager()) {
-                    NDArray summary = scope.ones(new Shape(1200 + 5 * document, 768)).mul(0.5f).mean(new int[] {0});
+                    NDArray summary = scope.ones(new Shape(1000 + 4 * document + document * 7 % 50, 768))
+                            .mul(0.5f)
+                            .mean(new int[] {0});
                     if (!fixed) {
                         summary.attach(index); // CULPRIT smallSurvivors
                     }
@@ -77,6 +82,14 @@ final class Hosts {
         }
     }
 
+    static void nativeCrash() throws InterruptedException {
+        try (Net net = new Net(16, 1)) {
+            net.train(5, 4);
+            Thread.sleep(500);
+            new PtNDArray((PtNDManager) net.scope(), 8).getShape();
+        }
+    }
+
     static void exhaustedHeap() {
         try (Net net = new Net(16, 1)) {
             net.train(20, 4);
@@ -85,7 +98,7 @@ final class Hosts {
         }
     }
 
-    /** Keeps the heap full for a second, while resident memory changes so that the agent has something to record. */
+    /** Keeps the heap full for a while, so that the agent's threads find it so. */
     private static void exhaust() {
         Object[] chain = null;
         long end = System.nanoTime() + 1_500_000_000L;

@@ -81,7 +81,8 @@ final class Leaks {
                 Predictor<NDList, NDList> predictor = net.model.newPredictor(new NoopTranslator())) {
             for (int request = 0; request < 100; request++) {
                 try (NDManager scope = net.scope()) {
-                    NDArray answer = predictor.predict(new NDList(net.input(scope, 512))).head();
+                    NDArray answer =
+                            predictor.predict(new NDList(net.input(scope, 512))).head();
                     answer.detach(); // CULPRIT detachedPerRequest
                     if (fixed) {
                         answer.close();

@@ -44,8 +44,7 @@ public final class ManyThreads {
                 Model trained = Model.newInstance("trained", "PyTorch")) {
             // All weights are drawn here: the engine has one random stream for every thread.
             served.setBlock(mlp());
-            served.getBlock()
-                    .initialize(served.getNDManager(), DataType.FLOAT32, new Shape(ROWS, COLUMNS));
+            served.getBlock().initialize(served.getNDManager(), DataType.FLOAT32, new Shape(ROWS, COLUMNS));
             trained.setBlock(mlp());
             try (Trainer trainer = newTrainer(trained)) {
                 CyclicBarrier gate = new CyclicBarrier(PREDICTORS + 1);
@@ -73,12 +72,10 @@ public final class ManyThreads {
     }
 
     static FutureTask<Long> start(String name, CyclicBarrier gate, Callable<Long> work) {
-        FutureTask<Long> task =
-                new FutureTask<>(
-                        () -> {
-                            gate.await();
-                            return work.call();
-                        });
+        FutureTask<Long> task = new FutureTask<>(() -> {
+            gate.await();
+            return work.call();
+        });
         new Thread(task, name).start();
         return task;
     }

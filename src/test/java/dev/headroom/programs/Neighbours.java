@@ -9,11 +9,16 @@ final class Neighbours {
     private Neighbours() {}
 
     static void ownLibraries() throws Exception {
-        for (String name : List.of("net.bytebuddy.ByteBuddy", "org.bytedeco.javacpp.Loader", "com.fasterxml.jackson.core.JsonFactory")) {
-            URL source = Class.forName(name).getProtectionDomain().getCodeSource().getLocation();
+        for (String name : List.of(
+                "net.bytebuddy.ByteBuddy", "org.bytedeco.javacpp.Loader", "com.fasterxml.jackson.core.JsonFactory")) {
+            URL source =
+                    Class.forName(name).getProtectionDomain().getCodeSource().getLocation();
             System.out.println("RESULT " + Path.of(source.toURI()).getFileName());
         }
         Gpus.slowSteps();
-        System.out.println("RESULT " + Class.forName("org.bytedeco.javacpp.Loader").getMethod("isLoadLibraries").invoke(null));
+        System.out.println("RESULT "
+                + Class.forName("org.bytedeco.javacpp.Loader")
+                        .getMethod("isLoadLibraries")
+                        .invoke(null));
     }
 }

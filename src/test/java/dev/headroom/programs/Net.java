@@ -74,7 +74,11 @@ final class Net implements AutoCloseable {
 
     Dataset dataset(int batches, int rows) {
         NDManager manager = model.getNDManager();
-        return new ArrayDataset.Builder().setData(input(manager, batches * rows)).optLabels(input(manager, batches * rows)).setSampling(rows, false).build();
+        return new ArrayDataset.Builder()
+                .setData(input(manager, batches * rows))
+                .optLabels(input(manager, batches * rows))
+                .setSampling(rows, false)
+                .build();
     }
 
     @Override

@@ -31,7 +31,10 @@ final class Saves {
         Model model = Model.newInstance("net");
         SequentialBlock block = new SequentialBlock();
         for (int i = 0; i < (fixed ? 24 : 1); i++) {
-            block.add(Linear.builder().setUnits(fixed ? 1024 : 24 * 1024).optBias(false).build());
+            block.add(Linear.builder()
+                    .setUnits(fixed ? 1024 : 24 * 1024)
+                    .optBias(false)
+                    .build());
         }
         block.setInitializer(Initializer.ONES, Parameter.Type.WEIGHT);
         block.initialize(model.getNDManager(), DataType.FLOAT32, new Shape(1, 1024));

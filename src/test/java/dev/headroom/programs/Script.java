@@ -25,14 +25,20 @@ final class Script {
     private Script() {}
 
     static void write(Path file, int width) throws IOException {
-        String tensor = "ctorch._utils\n_rebuild_tensor_v2\n((" + text("storage") + "ctorch\nFloatStorage\n" + text("0") + text("cpu") + number(width * width) + "tQ"
-                + number(0) + "(" + number(width) + number(width) + "t(" + number(width) + number(1) + "t\210ccollections\nOrderedDict\n)RtR";
+        String tensor = "ctorch._utils\n_rebuild_tensor_v2\n((" + text("storage") + "ctorch\nFloatStorage\n" + text("0")
+                + text("cpu") + number(width * width) + "tQ" + number(0) + "(" + number(width) + number(width) + "t("
+                + number(width) + number(1) + "t\210ccollections\nOrderedDict\n)RtR";
         Map<String, String> entries = Map.of(
-                "data.pkl", "\200\2c__torch__\nNet\n)\201}(" + text("weight") + tensor + text("training") + "\211ub.",
-                "constants.pkl", "\200\2).",
-                "code/__torch__.py", CODE,
-                "data/0", "\0".repeat(4 * width * width),
-                "version", "3\n");
+                "data.pkl",
+                "\200\2c__torch__\nNet\n)\201}(" + text("weight") + tensor + text("training") + "\211ub.",
+                "constants.pkl",
+                "\200\2).",
+                "code/__torch__.py",
+                CODE,
+                "data/0",
+                "\0".repeat(4 * width * width),
+                "version",
+                "3\n");
         try (ZipOutputStream zip = new ZipOutputStream(Files.newOutputStream(file))) {
             zip.setLevel(0);
             for (Map.Entry<String, String> entry : entries.entrySet()) {
@@ -51,6 +57,11 @@ final class Script {
     }
 
     private static String littleEndian(int value) {
-        return new String(ByteBuffer.allocate(4).order(ByteOrder.LITTLE_ENDIAN).putInt(value).array(), StandardCharsets.ISO_8859_1);
+        return new String(
+                ByteBuffer.allocate(4)
+                        .order(ByteOrder.LITTLE_ENDIAN)
+                        .putInt(value)
+                        .array(),
+                StandardCharsets.ISO_8859_1);
     }
 }

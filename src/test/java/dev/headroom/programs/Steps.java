@@ -86,7 +86,10 @@ final class Steps {
             for (int step = 1; step <= 7; step++) {
                 try (NDManager batch = manager.newSubManager()) {
                     try (GradientCollector collector = manager.getEngine().newGradientCollector()) {
-                        collector.backward(block.forward(store, new NDList(batch.ones(new Shape(100 * step, 256))), true).head().mean());
+                        collector.backward(block.forward(
+                                        store, new NDList(batch.ones(new Shape(100 * step, 256))), true)
+                                .head()
+                                .mean());
                     }
                     for (Parameter parameter : block.getParameters().values()) {
                         try (NDArray gradient = parameter.getArray().getGradient()) {
@@ -109,7 +112,9 @@ final class Steps {
                 for (int request = 0; request < 3; request++) {
                     predictor.predict(new NDList(input));
                 }
-                ((PtSymbolBlock) model.getBlock()).forward(IValue.from((PtNDArray) input)).close();
+                ((PtSymbolBlock) model.getBlock())
+                        .forward(IValue.from((PtNDArray) input))
+                        .close();
             }
             model.getBlock().saveParameters(new DataOutputStream(OutputStream.nullOutputStream()));
         }
@@ -117,7 +122,9 @@ final class Steps {
 
     static void awkwardNames() {
         Thread.currentThread().setName("=cmd(),\"x\"\nWARN forged: </script>");
-        Block block = new SequentialBlock().add(Net.mlp(128, 1)).add(list -> new NDList(list.head().exp()), "</script><img src=x onerror=alert(1)>");
+        Block block = new SequentialBlock()
+                .add(Net.mlp(128, 1))
+                .add(list -> new NDList(list.head().exp()), "</script><img src=x onerror=alert(1)>");
         try (Net net = new Net(128, block, new DefaultTrainingConfig(Loss.l1Loss()))) {
             NDManager kept = net.scope();
             kept.setName("</script>\nWARN forged: line");
@@ -161,7 +168,8 @@ final class Steps {
             }
             Thread.sleep(200);
             System.gc();
-            System.out.println("threads kept: " + threads.stream().filter(thread -> thread.get() != null).count());
+            System.out.println("threads kept: "
+                    + threads.stream().filter(thread -> thread.get() != null).count());
         }
     }
 

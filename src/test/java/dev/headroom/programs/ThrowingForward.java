@@ -115,11 +115,10 @@ public final class ThrowingForward {
         int failedNative = 0;
         int failedEvaluations = 0;
         try (Model model = Model.newInstance("throwing", "PyTorch")) {
-            model.setBlock(
-                    new SequentialBlock()
-                            .add(Linear.builder().setUnits(32).build())
-                            .add(new Parent())
-                            .add(Linear.builder().setUnits(1).build()));
+            model.setBlock(new SequentialBlock()
+                    .add(Linear.builder().setUnits(32).build())
+                    .add(new Parent())
+                    .add(Linear.builder().setUnits(1).build()));
             try (Trainer trainer = newTrainer(model)) {
                 Random random = new Random(1);
                 for (int i = 0; i < steps; i++) {

@@ -33,7 +33,10 @@ public final class Tiny {
     }
 
     public static Block mlp() {
-        return new SequentialBlock().add(Linear.builder().setUnits(32).build()).add(Activation.reluBlock()).add(Linear.builder().setUnits(1).build());
+        return new SequentialBlock()
+                .add(Linear.builder().setUnits(32).build())
+                .add(Activation.reluBlock())
+                .add(Linear.builder().setUnits(1).build());
     }
 
     /** Not DJL's L2 loss, which a garbage collection can corrupt: see {@link GcBeforeBackward}. */
@@ -47,7 +50,8 @@ public final class Tiny {
     }
 
     public static Trainer newTrainer(Model model) {
-        Trainer trainer = model.newTrainer(new DefaultTrainingConfig(squaredError()).optDevices(new Device[] {model.getNDManager().getDevice()}));
+        Trainer trainer = model.newTrainer(new DefaultTrainingConfig(squaredError())
+                .optDevices(new Device[] {model.getNDManager().getDevice()}));
         trainer.initialize(new Shape(ROWS, COLUMNS));
         return trainer;
     }

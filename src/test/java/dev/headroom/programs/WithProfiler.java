@@ -50,14 +50,10 @@ public final class WithProfiler {
         setUp();
         long sum = 0;
         try (Model model = Model.newInstance("profiled", "PyTorch")) {
-            model.setBlock(
-                    new SequentialBlock()
-                            .add(mlp())
-                            .add(
-                                    list -> {
-                                        reached(Place.IN_FORWARD);
-                                        return list;
-                                    }));
+            model.setBlock(new SequentialBlock().add(mlp()).add(list -> {
+                reached(Place.IN_FORWARD);
+                return list;
+            }));
             try (Trainer trainer = newTrainer(model)) {
                 Random random = new Random(1);
                 for (current = 0; current < steps; current++) {

@@ -8,8 +8,13 @@ import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "attach", description = "Adds the agent to a JVM that is already running.",
-        footer = {"  java -jar headroom.jar attach 4711", "  java -jar headroom.jar attach 4711 trace=run.jsonl,log-every=100"})
+@Command(
+        name = "attach",
+        description = "Adds the agent to a JVM that is already running.",
+        footer = {
+            "  java -jar headroom.jar attach 4711",
+            "  java -jar headroom.jar attach 4711 trace=run.jsonl,log-every=100"
+        })
 final class AttachCommand extends Subcommand {
     @Parameters(index = "0", paramLabel = "PID", description = "The JVM's process id, as jps lists it.")
     long pid;
@@ -19,14 +24,19 @@ final class AttachCommand extends Subcommand {
 
     @Override
     public Integer call() throws IOException {
-        out().println(TargetJvm.ask(pid, false, Stream.of(options.split(",", -1)).map(AttachCommand::fromHere).collect(Collectors.joining(","))));
+        out().println(TargetJvm.ask(
+                pid,
+                false,
+                Stream.of(options.split(",", -1)).map(AttachCommand::fromHere).collect(Collectors.joining(","))));
         return 0;
     }
 
     /** The other JVM has a working directory of its own. */
     private static String fromHere(String option) {
         String[] parts = option.split("=", 2);
-        boolean isPath = parts.length == 2 && Set.of("trace", "tmpdir").contains(parts[0].strip()) && !Set.of("", "off").contains(parts[1].strip());
+        boolean isPath = parts.length == 2
+                && Set.of("trace", "tmpdir").contains(parts[0].strip())
+                && !Set.of("", "off").contains(parts[1].strip());
         return isPath ? parts[0] + "=" + Path.of(parts[1].strip()).toAbsolutePath() : option;
     }
 }

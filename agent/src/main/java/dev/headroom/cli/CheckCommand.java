@@ -16,7 +16,10 @@ import picocli.CommandLine.Parameters;
 @Command(
         name = "check",
         description = "Exits 1 if a run has a warning, has no end, or peaks too high.",
-        footer = {"  java -jar headroom.jar check run.jsonl --max-peak 20GiB", "  java -jar headroom.jar check run.jsonl --baseline main.jsonl --tolerance 2"})
+        footer = {
+            "  java -jar headroom.jar check run.jsonl --max-peak 20GiB",
+            "  java -jar headroom.jar check run.jsonl --baseline main.jsonl --tolerance 2"
+        })
 final class CheckCommand extends Subcommand {
     private static final String DEFAULT_TOLERANCE = "5";
 
@@ -31,7 +34,10 @@ final class CheckCommand extends Subcommand {
     @Nullable
     Path baseline;
 
-    @Option(names = "--tolerance", paramLabel = "PERCENT", description = "How far above the baseline is allowed. Default: " + DEFAULT_TOLERANCE + ".")
+    @Option(
+            names = "--tolerance",
+            paramLabel = "PERCENT",
+            description = "How far above the baseline is allowed. Default: " + DEFAULT_TOLERANCE + ".")
     @Nullable
     String tolerance;
 
@@ -42,7 +48,8 @@ final class CheckCommand extends Subcommand {
     public Integer call() throws IOException {
         OptionalLong budget = budget();
         double percent = percent();
-        Gate gate = Gate.of(review(trace), budget, baseline == null ? Optional.empty() : Optional.of(review(baseline)), percent);
+        Gate gate = Gate.of(
+                review(trace), budget, baseline == null ? Optional.empty() : Optional.of(review(baseline)), percent);
         if (json) {
             out().println(Json.of(gate));
         } else {

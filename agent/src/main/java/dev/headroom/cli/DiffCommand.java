@@ -8,7 +8,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "diff", description = "Says which peak, owner and block changed between two runs.", footer = "  java -jar headroom.jar diff main.jsonl branch.jsonl")
+@Command(
+        name = "diff",
+        description = "Says which peak, owner and block changed between two runs.",
+        footer = "  java -jar headroom.jar diff main.jsonl branch.jsonl")
 final class DiffCommand extends Subcommand {
     @Parameters(index = "0", paramLabel = "BEFORE", description = "The earlier trace.")
     Path before = Path.of("");

@@ -14,8 +14,11 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "explain", description = "Says why an allocation failed, from the message in any log.",
-        footer = {"  java -jar headroom.jar explain train.log", "  kubectl logs my-job | java -jar headroom.jar explain"})
+@Command(
+        name = "explain",
+        description = "Says why an allocation failed, from the message in any log.",
+        footer = {"  java -jar headroom.jar explain train.log", "  kubectl logs my-job | java -jar headroom.jar explain"
+        })
 final class ExplainCommand extends Subcommand {
     @Parameters(paramLabel = "FILE", arity = "0..1", description = "The log. Default: standard input.")
     @Nullable
@@ -32,10 +35,13 @@ final class ExplainCommand extends Subcommand {
             throw new IOException("cannot read " + name + ": " + Text.reason(e), e);
         }
         if (messages.isEmpty()) {
-            throw new IOException("found no out-of-memory message in " + name + "; for a job that was killed without one, run report on its trace");
+            throw new IOException("found no out-of-memory message in " + name
+                    + "; for a job that was killed without one, run report on its trace");
         }
         // A message with figures says more than the errors that follow from it.
-        List<OomMessage> telling = messages.stream().filter(message -> message.allocated() != OomMessage.UNKNOWN).toList();
+        List<OomMessage> telling = messages.stream()
+                .filter(message -> message.allocated() != OomMessage.UNKNOWN)
+                .toList();
         String separator = "";
         for (OomMessage message : telling.isEmpty() ? messages : telling) {
             out().print(separator);
@@ -50,7 +56,8 @@ final class ExplainCommand extends Subcommand {
         out().println("cause: " + diagnosis.cause());
         out().println("  " + diagnosis.reason());
         row("requested", message.request());
-        if (LongStream.of(message.capacity(), message.allocated(), message.reserved(), message.free()).allMatch(figure -> figure >= 0)) {
+        if (LongStream.of(message.capacity(), message.allocated(), message.reserved(), message.free())
+                .allMatch(figure -> figure >= 0)) {
             row("capacity, made up of", message.capacity());
             row("  allocated by PyTorch", message.allocated());
             row("  reserved but unallocated", message.reserved() - message.allocated());

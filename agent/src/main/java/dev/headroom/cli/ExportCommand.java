@@ -23,7 +23,10 @@ import picocli.CommandLine.Parameters;
 @Command(
         name = "export",
         description = "Converts a trace for Perfetto, PyTorch's memory viewer or a spreadsheet.",
-        footer = {"  java -jar headroom.jar export run.jsonl --format perfetto -o run.json", "  java -jar headroom.jar export run.jsonl --format memory-viz -o run.pickle"})
+        footer = {
+            "  java -jar headroom.jar export run.jsonl --format perfetto -o run.json",
+            "  java -jar headroom.jar export run.jsonl --format memory-viz -o run.pickle"
+        })
 final class ExportCommand extends Subcommand {
     @Parameters(paramLabel = "TRACE", description = "The trace to convert.")
     Path trace = Path.of("");
@@ -31,7 +34,11 @@ final class ExportCommand extends Subcommand {
     @Option(names = "--format", required = true, paramLabel = "FORMAT", description = "perfetto, memory-viz or csv.")
     String format = "";
 
-    @Option(names = {"-o", "--output"}, required = true, paramLabel = "FILE", description = "Where the result goes.")
+    @Option(
+            names = {"-o", "--output"},
+            required = true,
+            paramLabel = "FILE",
+            description = "Where the result goes.")
     Path target = Path.of("");
 
     @Mixin
@@ -43,12 +50,15 @@ final class ExportCommand extends Subcommand {
 
     @Override
     public Integer call() throws IOException {
-        Factory factory = switch (format.toLowerCase(Locale.ROOT)) {
-            case "perfetto" -> PerfettoExport::new;
-            case "memory-viz" -> MemoryVizExport::new;
-            case "csv" -> CsvExport::new;
-            default -> throw new IOException("unknown format '" + format + "'; the formats are perfetto, memory-viz and csv");
-        };
+        Factory factory =
+                switch (format.toLowerCase(Locale.ROOT)) {
+                    case "perfetto" -> PerfettoExport::new;
+                    case "memory-viz" -> MemoryVizExport::new;
+                    case "csv" -> CsvExport::new;
+                    default ->
+                        throw new IOException(
+                                "unknown format '" + format + "'; the formats are perfetto, memory-viz and csv");
+                };
         output.check(target, List.of(trace));
         output.write(target, out -> convert(factory.create(out)));
         return 0;
@@ -67,7 +77,8 @@ final class ExportCommand extends Subcommand {
                 }
             }));
         } catch (UncheckedIOException e) {
-            throw new IOException("cannot write " + target + ": " + Text.reason(Objects.requireNonNull(e.getCause())), e);
+            throw new IOException(
+                    "cannot write " + target + ": " + Text.reason(Objects.requireNonNull(e.getCause())), e);
         }
         if (!ended.get()) {
             notes.add("the trace has no end record: the run was killed, or is still going");

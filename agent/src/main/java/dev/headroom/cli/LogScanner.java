@@ -17,15 +17,18 @@ final class LogScanner {
     private static final String CLOCK = "\\d\\d:\\d\\d:\\d\\d(?:[.,]\\d{1,9})?";
 
     /** What loggers, containers and quoting put before each line, and so into the middle of a wrapped message. */
-    private static final Pattern PREFIX = Pattern.compile("\\h*(?:" + String.join("|",
-            "\\d{2,4}[-/]\\d\\d[-/]\\d{2,4}[T ]" + CLOCK + "(?:Z|[+-]\\d\\d:?\\d\\d| UTC)?",
-            "[A-Z][a-z]{2} [ \\d]\\d " + CLOCK + " \\S{1,64} \\S{1,64}:",
-            CLOCK,
-            "\\[[^\\]]{0,80}\\]:?",
-            "std(?:out|err) [FP] ",
-            "(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|SEVERE)\\b:?",
-            "[\\w.$-]{1,120}\\h{1,20}(?:\\||-) ",
-            "[>|#]|- ") + ")");
+    private static final Pattern PREFIX = Pattern.compile("\\h*(?:"
+            + String.join(
+                    "|",
+                    "\\d{2,4}[-/]\\d\\d[-/]\\d{2,4}[T ]" + CLOCK + "(?:Z|[+-]\\d\\d:?\\d\\d| UTC)?",
+                    "[A-Z][a-z]{2} [ \\d]\\d " + CLOCK + " \\S{1,64} \\S{1,64}:",
+                    CLOCK,
+                    "\\[[^\\]]{0,80}\\]:?",
+                    "std(?:out|err) [FP] ",
+                    "(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|SEVERE)\\b:?",
+                    "[\\w.$-]{1,120}\\h{1,20}(?:\\||-) ",
+                    "[>|#]|- ")
+            + ")");
 
     private final Set<OomMessage> messages = new LinkedHashSet<>();
     private final StringBuilder text = new StringBuilder();
@@ -58,7 +61,8 @@ final class LogScanner {
     /** Reads the messages that start before {@code end}, which are whole by now, and forgets that much of the text. */
     private void take(int end) {
         for (int at = OomMessage.find(text, 0); at >= 0 && at < end; at = OomMessage.find(text, at + 1)) {
-            OomMessage.parse(text.substring(at, Math.min(text.length(), at + OomMessage.MAX_LENGTH))).ifPresent(messages::add);
+            OomMessage.parse(text.substring(at, Math.min(text.length(), at + OomMessage.MAX_LENGTH)))
+                    .ifPresent(messages::add);
         }
         text.delete(0, end);
     }

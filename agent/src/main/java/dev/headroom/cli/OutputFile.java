@@ -12,7 +12,9 @@ import picocli.CommandLine.Option;
 
 /** Writes a result whole or not at all, never over an input, and over another file only with {@code --force}. */
 final class OutputFile {
-    @Option(names = {"-f", "--force"}, description = "Replaces the output file if it exists.")
+    @Option(
+            names = {"-f", "--force"},
+            description = "Replaces the output file if it exists.")
     boolean force;
 
     interface Content {
@@ -42,7 +44,8 @@ final class OutputFile {
             return;
         }
         Path real = Files.exists(target) ? target.toRealPath() : target;
-        Path partial = real.resolveSibling(real.getFileName() + "." + ProcessHandle.current().pid() + ".tmp");
+        Path partial = real.resolveSibling(
+                real.getFileName() + "." + ProcessHandle.current().pid() + ".tmp");
         try {
             write(target, partial, content);
             Files.move(partial, real, StandardCopyOption.REPLACE_EXISTING);

@@ -29,7 +29,8 @@ final class Progress extends FilterInputStream {
     static boolean isWanted() {
         Console console = System.console();
         try {
-            return console != null && (Boolean) Console.class.getMethod("isTerminal").invoke(console);
+            return console != null
+                    && (Boolean) Console.class.getMethod("isTerminal").invoke(console);
         } catch (ReflectiveOperationException olderJava) {
             return true;
         }
@@ -41,7 +42,8 @@ final class Progress extends FilterInputStream {
         done += Math.max(0, count);
         if (System.nanoTime() - shownAt > PERIOD) {
             shownAt = System.nanoTime();
-            show("reading: " + (size > 0 ? Sizes.percent(done, size) + " of " + Sizes.format(size) : Sizes.format(done)));
+            show("reading: "
+                    + (size > 0 ? Sizes.percent(done, size) + " of " + Sizes.format(size) : Sizes.format(done)));
         }
         return count;
     }

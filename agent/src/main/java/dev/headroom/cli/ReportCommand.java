@@ -21,9 +21,16 @@ import picocli.CommandLine.Parameters;
 @Command(
         name = "report",
         description = "Says whether a run fits, and if not, why and what to change.",
-        footer = {"  java -jar headroom.jar report run.jsonl", "  java -jar headroom.jar report run.jsonl --html run.html", "  java -jar headroom.jar report traces-of-all-executors/"})
+        footer = {
+            "  java -jar headroom.jar report run.jsonl",
+            "  java -jar headroom.jar report run.jsonl --html run.html",
+            "  java -jar headroom.jar report traces-of-all-executors/"
+        })
 final class ReportCommand extends Subcommand {
-    @Parameters(paramLabel = "TRACE", arity = "1..*", description = "Traces, or folders of *.jsonl and *.jsonl.gz files.")
+    @Parameters(
+            paramLabel = "TRACE",
+            arity = "1..*",
+            description = "Traces, or folders of *.jsonl and *.jsonl.gz files.")
     List<Path> traces = List.of();
 
     @Option(names = "--html", paramLabel = "FILE", description = "Also writes one page that works offline.")
@@ -55,7 +62,10 @@ final class ReportCommand extends Subcommand {
 
     private static List<Path> tracesIn(Path folder) throws IOException {
         try (Stream<Path> files = Files.list(folder)) {
-            return files.filter(file -> file.toString().endsWith(".jsonl") || file.toString().endsWith(".jsonl.gz")).sorted().toList();
+            return files.filter(file -> file.toString().endsWith(".jsonl")
+                            || file.toString().endsWith(".jsonl.gz"))
+                    .sorted()
+                    .toList();
         } catch (IOException e) {
             throw new IOException("cannot read " + folder + ": " + Text.reason(e), e);
         }
@@ -73,7 +83,9 @@ final class ReportCommand extends Subcommand {
             }
         }
         if (reviews.isEmpty()) {
-            throw failures.isEmpty() ? new IOException(given + " holds no *.jsonl or *.jsonl.gz file") : failures.get(0);
+            throw failures.isEmpty()
+                    ? new IOException(given + " holds no *.jsonl or *.jsonl.gz file")
+                    : failures.get(0);
         }
         failures.forEach(failure -> err().println("note: " + Text.reason(failure)));
         return reviews;

@@ -54,7 +54,9 @@ abstract class Subcommand implements Callable<Integer> {
             throw new IOException("it is a folder");
         }
         if (!Files.isReadable(file)) {
-            throw Files.exists(file) ? new AccessDeniedException(file.toString()) : new NoSuchFileException(file.toString());
+            throw Files.exists(file)
+                    ? new AccessDeniedException(file.toString())
+                    : new NoSuchFileException(file.toString());
         }
         // Unlike a channel's stream, this one can read a pipe.
         InputStream in = new FileInputStream(file.toFile());

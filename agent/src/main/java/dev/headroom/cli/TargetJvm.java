@@ -31,12 +31,15 @@ final class TargetJvm {
                 jvm.detach();
             }
         } catch (AttachNotSupportedException e) {
-            throw new IOException("JVM " + pid + " does not allow attaching (" + Text.reason(e)
-                    + "); restart it without -XX:+DisableAttachMechanism, or with -javaagent", e);
+            throw new IOException(
+                    "JVM " + pid + " does not allow attaching (" + Text.reason(e)
+                            + "); restart it without -XX:+DisableAttachMechanism, or with -javaagent",
+                    e);
         } catch (AgentLoadException | AgentInitializationException | IOException e) {
             throw new IOException("JVM " + pid + " did not load " + jar() + ": " + Text.reason(e), e);
         }
-        Request.Answer reply = answer.orElse(new Request.Answer(false, "did not start Headroom, which needs Java 17 or later; its standard error says why"));
+        Request.Answer reply = answer.orElse(new Request.Answer(
+                false, "did not start Headroom, which needs Java 17 or later; its standard error says why"));
         if (!reply.done()) {
             throw new IOException("JVM " + pid + " " + reply.text());
         }
@@ -52,7 +55,11 @@ final class TargetJvm {
         }
         // Attaching begins with a SIGQUIT, which would end any other kind of process.
         if (!isJvm(pid)) {
-            throw new IOException("process " + pid + " is not a JVM" + process.info().command().map(command -> ", but " + command).orElse(""));
+            throw new IOException("process " + pid + " is not a JVM"
+                    + process.info()
+                            .command()
+                            .map(command -> ", but " + command)
+                            .orElse(""));
         }
     }
 
@@ -67,7 +74,8 @@ final class TargetJvm {
             }
         }
         if (!catchesQuit(process) && !Files.exists(process.resolve("root/tmp/.java_pid" + pid))) {
-            throw new IOException("JVM " + pid + " is still starting, or has both -Xrs and -XX:+DisableAttachMechanism");
+            throw new IOException(
+                    "JVM " + pid + " is still starting, or has both -Xrs and -XX:+DisableAttachMechanism");
         }
         return true;
     }
@@ -81,7 +89,11 @@ final class TargetJvm {
 
     private static Path jar() throws IOException {
         try {
-            return Path.of(TargetJvm.class.getProtectionDomain().getCodeSource().getLocation().toURI());
+            return Path.of(TargetJvm.class
+                    .getProtectionDomain()
+                    .getCodeSource()
+                    .getLocation()
+                    .toURI());
         } catch (URISyntaxException e) {
             throw new IOException(e);
         }

@@ -33,17 +33,28 @@ final class Decorator extends ClassVisitor {
     private final Implementation.Context context;
     private final Set<Class<?>> applied = new HashSet<>();
 
-    Decorator(ClassLoader loader, ClassReader reader, byte[] bytes, List<HookPoint> points, Function<Class<?>, Advice> advice) {
+    Decorator(
+            ClassLoader loader,
+            ClassReader reader,
+            byte[] bytes,
+            List<HookPoint> points,
+            Function<Class<?>, Advice> advice) {
         super(Opcodes.ASM9, new ClassWriter(reader, 0));
         this.reader = reader;
         this.points = points;
         this.advice = advice;
         String name = reader.getClassName().replace('/', '.');
-        pool = TypePool.Default.WithLazyResolution.of(new ClassFileLocator.Compound(ClassFileLocator.Simple.of(name, bytes), ClassFileLocator.ForClassLoader.of(loader)));
+        pool = TypePool.Default.WithLazyResolution.of(new ClassFileLocator.Compound(
+                ClassFileLocator.Simple.of(name, bytes), ClassFileLocator.ForClassLoader.of(loader)));
         type = pool.describe(name).resolve();
         ClassFileVersion version = ClassFileVersion.ofClassFile(bytes);
-        context = Implementation.Context.Disabled.Factory.INSTANCE.make(type, new AuxiliaryType.NamingStrategy.Suffixing("unused"),
-                TypeInitializer.None.INSTANCE, version, version, Implementation.Context.FrameGeneration.GENERATE);
+        context = Implementation.Context.Disabled.Factory.INSTANCE.make(
+                type,
+                new AuxiliaryType.NamingStrategy.Suffixing("unused"),
+                TypeInitializer.None.INSTANCE,
+                version,
+                version,
+                Implementation.Context.FrameGeneration.GENERATE);
     }
 
     byte[] decorate() {
@@ -56,7 +67,8 @@ final class Decorator extends ClassVisitor {
     }
 
     @Override
-    public MethodVisitor visitMethod(int access, String name, String descriptor, @Nullable String signature, String @Nullable [] exceptions) {
+    public MethodVisitor visitMethod(
+            int access, String name, String descriptor, @Nullable String signature, String @Nullable [] exceptions) {
         MethodVisitor method = super.visitMethod(access, name, descriptor, signature, exceptions);
         for (HookPoint point : points) {
             if (point.method().matcher(name + descriptor).matches()) {

@@ -117,22 +117,22 @@ public final class DjlHooks extends Bridge {
 
     @Override
     public void trainerOpened() {
-        recorder.trainerOpened();
+        recorder.updates.trainerOpened();
     }
 
     @Override
     public void collectorOpened(boolean gradByDefault) {
-        recorder.collectorOpened(gradByDefault);
+        recorder.passes.collectorOpened(gradByDefault);
     }
 
     @Override
     public void collectorClosed() {
-        recorder.collectorClosed();
+        recorder.passes.collectorClosed();
     }
 
     @Override
     public void forwardStarted(Object block, boolean training) {
-        recorder.forwardStarted(block, training);
+        recorder.passes.forwardStarted(block, training);
     }
 
     @Override
@@ -141,7 +141,7 @@ public final class DjlHooks extends Bridge {
         try {
             thrown(thrown);
         } finally {
-            recorder.forwardEnded(block, listOf(inputs), thrown == null ? listOf(outputs) : null);
+            recorder.passes.forwardEnded(block, listOf(inputs), thrown == null ? listOf(outputs) : null);
         }
     }
 
@@ -151,42 +151,42 @@ public final class DjlHooks extends Bridge {
 
     @Override
     public void backwardStarted() {
-        recorder.backwardStarted();
+        recorder.passes.backwardStarted();
     }
 
     @Override
     public void backwardEnded() {
-        recorder.backwardEnded();
+        recorder.passes.backwardEnded();
     }
 
     @Override
     public void stepStarted() {
-        recorder.stepStarted();
+        recorder.updates.stepStarted();
     }
 
     @Override
     public void stepEnded(@Nullable Throwable thrown) {
-        recorder.stepEnded(thrown != null);
+        recorder.updates.stepEnded(thrown != null);
     }
 
     @Override
     public void updateStarted(Object weight) {
-        recorder.updateStarted(weight);
+        recorder.updates.updateStarted(weight);
     }
 
     @Override
     public void updateEnded() {
-        recorder.updateEnded();
+        recorder.updates.updateEnded();
     }
 
     @Override
     public void predictStarted() {
-        recorder.predictStarted();
+        recorder.passes.predictStarted();
     }
 
     @Override
     public void predictEnded(@Nullable Throwable thrown) {
-        recorder.predictEnded(thrown != null);
+        recorder.passes.predictEnded(thrown != null);
         thrown(thrown);
     }
 

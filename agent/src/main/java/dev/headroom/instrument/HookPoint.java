@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -70,8 +69,16 @@ record HookPoint(String type, Pattern method, Class<?> advice) {
 
     /** The classes that nearly every program loads. */
     static List<String> likelyTypes() {
-        return List.of(JNI, ENGINE + "PtNDArray", ENGINE + "PtNDManager", ENGINE + "PtSymbolBlock", "ai/djl/BaseModel", "ai/djl/ndarray/NDList",
-                "ai/djl/nn/Parameter", TRAINING + "ParameterStore", ENGINE + "PtGradientCollector");
+        return List.of(
+                JNI,
+                ENGINE + "PtNDArray",
+                ENGINE + "PtNDManager",
+                ENGINE + "PtSymbolBlock",
+                "ai/djl/BaseModel",
+                "ai/djl/ndarray/NDList",
+                "ai/djl/nn/Parameter",
+                TRAINING + "ParameterStore",
+                ENGINE + "PtGradientCollector");
     }
 
     /** Users write optimizers of their own, and may implement a block from scratch. Names have slashes. */

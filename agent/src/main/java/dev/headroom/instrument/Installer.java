@@ -87,7 +87,8 @@ public final class Installer implements ClassFileTransformer {
         }
     }
 
-    private synchronized void beginWeaving(@Nullable ClassLoader loader) throws IOException, ReflectiveOperationException {
+    private synchronized void beginWeaving(@Nullable ClassLoader loader)
+            throws IOException, ReflectiveOperationException {
         if (weaving == null) {
             JavaBase.prepare(instrumentation);
             Gate.open(this);
@@ -98,10 +99,11 @@ public final class Installer implements ClassFileTransformer {
     }
 
     private Weaver weave(@Nullable ClassLoader loader) throws NoSuchMethodException, UnmodifiableClassException {
-        // Linking a native method waits for any library that is being loaded, so these two are linked before libtorch is.
+        // Linking a native method waits for any library that is being loaded, so these two are linked before libtorch
+        // is.
         retransform(type -> type == Gate.class);
         Weaver weaver = new Weaver();
-        
+
         instrumentation.addTransformer(weaver, true);
         retransform(weaver::hasMissed);
         HookPoint.likelyTypes().forEach(name -> loadEarly(name, loader));

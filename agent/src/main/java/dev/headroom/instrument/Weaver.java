@@ -55,7 +55,9 @@ final class Weaver implements ClassFileTransformer {
         for (Class<?> each : type.getInterfaces()) {
             interfaces.add(nameOf(each));
         }
-        return !HookPoint.of(nameOf(type), type.getSuperclass() == null ? null : nameOf(type.getSuperclass()), interfaces).isEmpty();
+        return !HookPoint.of(
+                        nameOf(type), type.getSuperclass() == null ? null : nameOf(type.getSuperclass()), interfaces)
+                .isEmpty();
     }
 
     private static boolean isApplication(@Nullable ClassLoader loader) {
@@ -67,13 +69,19 @@ final class Weaver implements ClassFileTransformer {
     }
 
     @Override
-    public byte @Nullable [] transform(@Nullable ClassLoader loader, @Nullable String name, @Nullable Class<?> redefined, @Nullable ProtectionDomain domain, byte[] bytes) {
+    public byte @Nullable [] transform(
+            @Nullable ClassLoader loader,
+            @Nullable String name,
+            @Nullable Class<?> redefined,
+            @Nullable ProtectionDomain domain,
+            byte[] bytes) {
         if (loader == null || name == null || !isApplication(loader)) {
             return null;
         }
         try {
             // Plain ASM refuses class files from a Java that is newer than it.
-            ClassReader reader = AsmClassReader.Factory.Default.ASM_ONLY.make(bytes, true).unwrap(ClassReader.class);
+            ClassReader reader =
+                    AsmClassReader.Factory.Default.ASM_ONLY.make(bytes, true).unwrap(ClassReader.class);
             List<HookPoint> points = HookPoint.of(name, reader.getSuperName(), List.of(reader.getInterfaces()));
             if (points.isEmpty()) {
                 return null;

@@ -43,8 +43,10 @@ enum Libtorch {
                 found = release;
             }
         }
-        Slots slots = Optional.ofNullable(claimed).flatMap(Libtorch::slots)
-                .orElseThrow(() -> new IOException("libtorch " + claimedVersion + " is not a version that this Headroom knows"));
+        Slots slots = Optional.ofNullable(claimed)
+                .flatMap(Libtorch::slots)
+                .orElseThrow(() ->
+                        new IOException("libtorch " + claimedVersion + " is not a version that this Headroom knows"));
         if (claimed != found) {
             throw new IOException("the loaded libtorch is not version " + claimedVersion + ", as DJL believes");
         }

@@ -119,7 +119,7 @@ final class Censuses {
         Census census = new Census(
                 moment,
                 steps.count(Kind.TRAIN),
-                meter.time(),
+                meter.time(), graphsPending && steps.isUnderWay(),
                 meter.gauges().stream().map(gauge -> split(gauge, ownership)).toList(),
                 split(host),
                 ownership.holders(),

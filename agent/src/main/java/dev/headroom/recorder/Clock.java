@@ -53,7 +53,7 @@ final class Clock {
                 recorder.checkpoints.sample();
             }
             if (recorder.steps.isTickOverdue()) {
-                recorder.endStep(null, Kind.TICK);
+                recorder.phases.endStep(null, Kind.TICK);
             } else {
                 recorder.steps.pulseIfDue();
             }

@@ -211,7 +211,7 @@ final class GraphWatch {
         // Other threads' work comes and goes, so among them only what two measurements agree on is believed.
         streak.bytes = Math.max(streak.bytes, isAlone() ? kept : Math.min(kept, streak.kept));
         streak.kept = kept;
-        streak.measureAt = streak.count + streak.count / 8;
+        streak.measureAt = streak.count + streak.count / 16;
         return true;
     }
 
@@ -272,7 +272,7 @@ final class GraphWatch {
         if (last != null
                 && last.outcome() == outcome
                 && last.sites().containsAll(sites)
-                && streak.bytes <= MIB + last.bytes() * 5 / 4) {
+                && streak.bytes <= MIB + last.bytes() * 9 / 8) {
             return;
         }
         state.collectorLinesWanted = streak.collector && state.collectorOrigin == null ? COLLECTOR_LINES : 0;

@@ -64,7 +64,9 @@ final class Lane {
                         i < last.devices().size() ? last.devices().get(i).peak() : 0);
                 devices.add(new Usage(now.name(), now.allocated(), now.reserved(), peak));
             }
-            spans.set(spans.size() - 1, new Step.Span(Phase.UPDATE, last.start(), span.end() - last.start(), List.copyOf(devices)));
+            spans.set(
+                    spans.size() - 1,
+                    new Step.Span(Phase.UPDATE, last.start(), span.end() - last.start(), List.copyOf(devices)));
             return;
         }
         if (spans.size() == MAX_SPANS) {

@@ -1,10 +1,10 @@
 package dev.headroom.recorder;
 
 import dev.headroom.probe.Allocators;
+import dev.headroom.trace.Census;
 import dev.headroom.trace.Census.Holder;
 import dev.headroom.trace.Census.Keeper;
 import dev.headroom.trace.Census.LiveTensor;
-import dev.headroom.trace.Census;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -148,7 +148,10 @@ final class Ownership {
 
     List<LiveTensor> largest() {
         return owned.stream()
-                .collect(Collectors.groupingBy(each -> List.of(each.key, each.array.bytes, each.line()), LinkedHashMap::new, Collectors.toList()))
+                .collect(Collectors.groupingBy(
+                        each -> List.of(each.key, each.array.bytes, each.line()),
+                        LinkedHashMap::new,
+                        Collectors.toList()))
                 .values()
                 .stream()
                 .sorted(Comparator.comparingLong(alike -> -alike.get(0).array.bytes))
@@ -158,7 +161,12 @@ final class Ownership {
     }
 
     private LiveTensor describe(Owned tensor, long count) {
-        return new LiveTensor(Allocators.name(tensor.key.device), tensor.array.bytes, count, tensors.describe(tensor.array.handle, tensor.array.serial),
-                tensor.key.keeper.describe(tensor.key.manager), tensor.line());
+        return new LiveTensor(
+                Allocators.name(tensor.key.device),
+                tensor.array.bytes,
+                count,
+                tensors.describe(tensor.array.handle, tensor.array.serial),
+                tensor.key.keeper.describe(tensor.key.manager),
+                tensor.line());
     }
 }

@@ -92,6 +92,10 @@ final class Steps {
         }
     }
 
+    boolean isUnderWay() {
+        return stepUnderWay;
+    }
+
     boolean hasOptimizer() {
         return hasOptimizer;
     }

@@ -139,11 +139,19 @@ public final class Tensors {
         });
     }
 
-    /** The array has left its manager, perhaps for another. */
+    /** The array has left its manager, perhaps for another. If it was sampled as it was made, this is the line to blame. */
     public void moved(Object array) {
-        Origin origin = origins.isSampling() ? origins.ifAffordable() : null;
+        Origin origin = origins.isSampling() || wasJustSampled(framework.handle(array)) ? origins.ifAffordable() : null;
         if (origin != null && (origin.how() == How.ATTACHED || origin.how() == How.DETACHED)) {
             with(array, tensor -> tensor.origin = origin);
+        }
+    }
+
+    private boolean wasJustSampled(long handle) {
+        TensorTable.Stripe stripe = table.stripe(handle);
+        synchronized (stripe) {
+            Tensor tensor = stripe.find(handle);
+            return tensor != null && tensor.origin != null && age - tensor.born <= 1;
         }
     }
 

@@ -16,8 +16,9 @@ import java.util.Optional;
 
 /** One row for each step and device. */
 public final class CsvExport implements Export {
-    private static final String HEADER = "kind,step,time_us,thread,device,allocated,reserved,peak,retained,stranded,retries,failures,capacity,outside,"
-            + "rss,host_limit,heap,direct,arrays,managers\r\n";
+    private static final String HEADER =
+            "kind,step,time_us,thread,device,allocated,reserved,peak,retained,stranded,retries,failures,capacity,outside,"
+                    + "rss,host_limit,heap,direct,arrays,managers\r\n";
 
     private final Writer out;
 
@@ -31,9 +32,25 @@ public final class CsvExport implements Export {
         if (record instanceof Step step) {
             HostMemory host = step.host();
             for (DeviceMemory device : step.devices()) {
-                out.write(step.kind() + "," + step.step() + "," + step.time() + "," + text(step.thread()) + "," + text(device.name()));
-                for (long figure : new long[] {device.allocated(), device.reserved(), device.peak(), device.retained(), device.stranded(), device.retries(),
-                        device.failures(), device.capacity(), device.outside(), host.rss(), host.limit(), host.heap(), host.direct(), step.arrays(), step.managers()}) {
+                out.write(step.kind() + "," + step.step() + "," + step.time() + "," + text(step.thread()) + ","
+                        + text(device.name()));
+                for (long figure : new long[] {
+                    device.allocated(),
+                    device.reserved(),
+                    device.peak(),
+                    device.retained(),
+                    device.stranded(),
+                    device.retries(),
+                    device.failures(),
+                    device.capacity(),
+                    device.outside(),
+                    host.rss(),
+                    host.limit(),
+                    host.heap(),
+                    host.direct(),
+                    step.arrays(),
+                    step.managers()
+                }) {
                     out.write("," + figure);
                 }
                 out.write("\r\n");
@@ -45,7 +62,9 @@ public final class CsvExport implements Export {
     private static String text(String name) {
         String line = Text.oneLine(name);
         String cell = !line.isBlank() && "=+-@".indexOf(line.strip().charAt(0)) >= 0 ? "'" + line : line;
-        return cell.contains(",") || cell.contains(";") || cell.contains("\"") ? '"' + cell.replace("\"", "\"\"") + '"' : cell;
+        return cell.contains(",") || cell.contains(";") || cell.contains("\"")
+                ? '"' + cell.replace("\"", "\"\"") + '"'
+                : cell;
     }
 
     @Override

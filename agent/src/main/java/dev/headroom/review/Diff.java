@@ -16,7 +16,13 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** What changed from one run to another. Each list has the largest growth first. */
-public record Diff(List<Change> peaks, List<Change> owners, List<Change> blocks, List<Finding> newFindings, List<Finding> goneFindings, List<String> notes) {
+public record Diff(
+        List<Change> peaks,
+        List<Change> owners,
+        List<Change> blocks,
+        List<Finding> newFindings,
+        List<Finding> goneFindings,
+        List<String> notes) {
     private static final int ROWS = 10;
 
     public record Change(String name, long before, long after, long change) {}
@@ -27,7 +33,12 @@ public record Diff(List<Change> peaks, List<Change> owners, List<Change> blocks,
         return new Diff(
                 compare(before, after, Diff::peaks, true),
                 compare(before, after, Diff::owners, false),
-                compare(before, after, review -> review.leafBlocks().stream().collect(Collectors.toMap(Blocks.Block::path, Blocks.Block::bytes, Long::sum)), false),
+                compare(
+                        before,
+                        after,
+                        review -> review.leafBlocks().stream()
+                                .collect(Collectors.toMap(Blocks.Block::path, Blocks.Block::bytes, Long::sum)),
+                        false),
                 onlyIn(after, before),
                 onlyIn(before, after),
                 notes);
@@ -55,18 +66,26 @@ public record Diff(List<Change> peaks, List<Change> owners, List<Change> blocks,
     private static Map<String, Long> owners(Review review) {
         Map<String, Long> owners = new HashMap<>();
         for (Tally.Peak peak : review.tally.peaks()) {
-            review.peakSplit(peak.device()).ifPresent(split -> split.parts().forEach((owner, bytes) -> owners.put(peak.device() + " " + owner, bytes)));
-            review.peakManagers(peak.device()).forEach((manager, bytes) -> owners.put(peak.device() + " arrays on " + manager, bytes));
+            review.peakSplit(peak.device())
+                    .ifPresent(split ->
+                            split.parts().forEach((owner, bytes) -> owners.put(peak.device() + " " + owner, bytes)));
+            review.peakManagers(peak.device())
+                    .forEach((manager, bytes) -> owners.put(peak.device() + " arrays on " + manager, bytes));
         }
         return owners;
     }
 
-    private static List<Change> compare(Review before, Review after, Function<Review, Map<String, Long>> figures, boolean withEquals) {
+    private static List<Change> compare(
+            Review before, Review after, Function<Review, Map<String, Long>> figures, boolean withEquals) {
         Map<String, Long> old = figures.apply(before);
         Map<String, Long> now = figures.apply(after);
         return Stream.concat(old.keySet().stream(), now.keySet().stream())
                 .distinct()
-                .map(name -> new Change(name, old.getOrDefault(name, 0L), now.getOrDefault(name, 0L), now.getOrDefault(name, 0L) - old.getOrDefault(name, 0L)))
+                .map(name -> new Change(
+                        name,
+                        old.getOrDefault(name, 0L),
+                        now.getOrDefault(name, 0L),
+                        now.getOrDefault(name, 0L) - old.getOrDefault(name, 0L)))
                 .filter(change -> withEquals || change.change != 0)
                 .sorted(Comparator.comparingLong(Change::change).reversed().thenComparing(Change::name))
                 .toList();
@@ -74,7 +93,8 @@ public record Diff(List<Change> peaks, List<Change> owners, List<Change> blocks,
 
     /** Lines move as code is edited, so findings are matched by their rule and device. */
     private static List<Finding> onlyIn(Review review, Review other) {
-        List<List<Object>> others = other.tally.standing().stream().map(Diff::keyOf).collect(Collectors.toCollection(ArrayList::new));
+        List<List<Object>> others =
+                other.tally.standing().stream().map(Diff::keyOf).collect(Collectors.toCollection(ArrayList::new));
         List<Finding> only = new ArrayList<>();
         for (Finding finding : review.tally.standing()) {
             if (!others.remove(keyOf(finding))) {
@@ -102,7 +122,11 @@ public record Diff(List<Change> peaks, List<Change> owners, List<Change> blocks,
         changes.stream()
                 .sorted(Comparator.comparingLong(change -> -Math.abs(change.change)))
                 .limit(ROWS)
-                .forEach(change -> out.printf("  %9s  %s, from %s to %s%n", (change.change > 0 ? "+" : "") + Sizes.format(change.change),
-                        Text.oneLine(change.name), Sizes.format(change.before), Sizes.format(change.after)));
+                .forEach(change -> out.printf(
+                        "  %9s  %s, from %s to %s%n",
+                        (change.change > 0 ? "+" : "") + Sizes.format(change.change),
+                        Text.oneLine(change.name),
+                        Sizes.format(change.before),
+                        Sizes.format(change.after)));
     }
 }

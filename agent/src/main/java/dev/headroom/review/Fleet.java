@@ -23,13 +23,24 @@ record Fleet(String headline, List<Group> groups, int standout) {
         Map<List<Object>, Group> groups = new LinkedHashMap<>();
         for (Review review : reviews) {
             for (Finding finding : review.tally.standing()) {
-                groups.merge(keyOf(finding), new Group(finding, List.of(review.name())), (first, next) -> new Group(
-                        next.finding.bytes() > first.finding.bytes() ? next.finding : first.finding,
-                        Stream.concat(first.runs.stream(), next.runs.stream()).distinct().toList()));
+                groups.merge(
+                        keyOf(finding),
+                        new Group(finding, List.of(review.name())),
+                        (first, next) -> new Group(
+                                next.finding.bytes() > first.finding.bytes() ? next.finding : first.finding,
+                                Stream.concat(first.runs.stream(), next.runs.stream())
+                                        .distinct()
+                                        .toList()));
             }
         }
-        List<Group> sorted = groups.values().stream().sorted(Comparator.comparing(Group::finding, Finding.BY_COST)).toList();
-        Review odd = Collections.max(reviews, Comparator.<Review, Verdict.Status>comparing(review -> Verdict.of(review).status()).thenComparingLong(Fleet::peak));
+        List<Group> sorted = groups.values().stream()
+                .sorted(Comparator.comparing(Group::finding, Finding.BY_COST))
+                .toList();
+        Review odd = Collections.max(
+                reviews,
+                Comparator.<Review, Verdict.Status>comparing(
+                                review -> Verdict.of(review).status())
+                        .thenComparingLong(Fleet::peak));
         String headline = difference(odd, reviews, sorted)
                 .map(reason -> odd.name() + " stands out among " + reviews.size() + " runs: " + reason)
                 .orElse("The " + reviews.size() + " runs are alike: none stands out.");
@@ -37,27 +48,42 @@ record Fleet(String headline, List<Group> groups, int standout) {
     }
 
     private static List<Object> keyOf(Finding finding) {
-        return List.of(finding.rule(), finding.level(), finding.sites().stream().findFirst().orElse(""));
+        return List.of(
+                finding.rule(),
+                finding.level(),
+                finding.sites().stream().findFirst().orElse(""));
     }
 
     private static long peak(Review review) {
-        return review.tally.peaks().stream().mapToLong(Tally.Peak::allocated).max().orElse(0);
+        return review.tally.peaks().stream()
+                .mapToLong(Tally.Peak::allocated)
+                .max()
+                .orElse(0);
     }
 
     private static Optional<String> difference(Review odd, List<Review> all, List<Group> groups) {
         List<Review> others = all.stream().filter(review -> !review.equals(odd)).toList();
-        if (odd.end == null && others.stream().filter(review -> review.end == null).count() < (others.size() + 1) / 2) {
+        if (odd.end == null
+                && others.stream().filter(review -> review.end == null).count() < (others.size() + 1) / 2) {
             return Optional.of("its trace has no end.");
         }
         for (Group group : groups) {
             if (group.finding.isWarning() && group.runs.contains(odd.name()) && group.runs.size() <= all.size() / 2) {
-                return Optional.of((group.runs.size() == 1 ? "it alone has" : "it is the worst of " + group.runs.size() + " that have")
+                return Optional.of((group.runs.size() == 1
+                                ? "it alone has"
+                                : "it is the worst of " + group.runs.size() + " that have")
                         + " the " + group.finding.rule() + " warning.");
             }
         }
-        long typical = others.stream().mapToLong(Fleet::peak).sorted().skip((others.size() - 1) / 2).findFirst().orElse(0);
+        long typical = others.stream()
+                .mapToLong(Fleet::peak)
+                .sorted()
+                .skip((others.size() - 1) / 2)
+                .findFirst()
+                .orElse(0);
         return peak(odd) > typical + typical / 4 + MIB
-                ? Optional.of("its peak is " + Sizes.format(peak(odd)) + ", against " + Sizes.format(typical) + " for the others.")
+                ? Optional.of("its peak is " + Sizes.format(peak(odd)) + ", against " + Sizes.format(typical)
+                        + " for the others.")
                 : Optional.empty();
     }
 }

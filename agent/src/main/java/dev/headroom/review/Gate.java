@@ -23,18 +23,29 @@ public record Gate(boolean passed, List<Objection> failures, Map<String, Long> p
     public static Gate of(Review review, OptionalLong maxPeak, Optional<Review> baseline, double tolerance) {
         List<Objection> failures = new ArrayList<>();
         if (review.end == null) {
-            failures.add(new Objection("end", "the trace has no end record. " + Verdict.of(review).headline()));
+            failures.add(new Objection(
+                    "end", "the trace has no end record. " + Verdict.of(review).headline()));
         }
-        review.tally.standing().stream().filter(Finding::isWarning).forEach(finding -> failures.add(new Objection("warning", Verdict.cite(finding))));
+        review.tally.standing().stream()
+                .filter(Finding::isWarning)
+                .forEach(finding -> failures.add(new Objection("warning", Verdict.cite(finding))));
         Map<String, Long> peaks = peaks(review);
         peaks.forEach((device, peak) -> {
             String peaked = device + " peaked at " + Sizes.format(peak);
             if (maxPeak.isPresent() && peak > maxPeak.getAsLong()) {
-                failures.add(new Objection("max-peak", peaked + ", " + Sizes.format(peak - maxPeak.getAsLong()) + " over the budget of " + Sizes.format(maxPeak.getAsLong())));
+                failures.add(new Objection(
+                        "max-peak",
+                        peaked + ", " + Sizes.format(peak - maxPeak.getAsLong()) + " over the budget of "
+                                + Sizes.format(maxPeak.getAsLong())));
             }
-            baseline.map(base -> peaks(base).getOrDefault(device, 0L)).filter(base -> (peak - base) * 100.0 > base * tolerance).ifPresent(base ->
-                    failures.add(new Objection("baseline", base == 0 ? peaked + ", and the baseline did not use it"
-                            : peaked + ", " + String.format(Locale.ROOT, "%.1f%%", 100.0 * (peak - base) / base) + " over the baseline's " + Sizes.format(base))));
+            baseline.map(base -> peaks(base).getOrDefault(device, 0L))
+                    .filter(base -> (peak - base) * 100.0 > base * tolerance)
+                    .ifPresent(base -> failures.add(new Objection(
+                            "baseline",
+                            base == 0
+                                    ? peaked + ", and the baseline did not use it"
+                                    : peaked + ", " + String.format(Locale.ROOT, "%.1f%%", 100.0 * (peak - base) / base)
+                                            + " over the baseline's " + Sizes.format(base))));
         });
         List<String> notes = new ArrayList<>(review.notes);
         baseline.ifPresent(base -> notes.addAll(Diff.cautions("the baseline", base, review)));
@@ -49,9 +60,10 @@ public record Gate(boolean passed, List<Objection> failures, Map<String, Long> p
 
     public void print(PrintWriter out) {
         if (passed) {
-            out.println(Text.oneLine("PASS: no warnings" + peaks.entrySet().stream()
-                    .map(peak -> "; " + peak.getKey() + " peaked at " + Sizes.format(peak.getValue()))
-                    .collect(Collectors.joining())));
+            out.println(Text.oneLine("PASS: no warnings"
+                    + peaks.entrySet().stream()
+                            .map(peak -> "; " + peak.getKey() + " peaked at " + Sizes.format(peak.getValue()))
+                            .collect(Collectors.joining())));
         }
         failures.forEach(failure -> out.println("FAIL " + failure.check + ": " + Text.oneLine(failure.message)));
         notes.forEach(note -> out.println("note: " + Text.oneLine(note)));

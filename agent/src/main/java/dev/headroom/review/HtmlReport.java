@@ -35,14 +35,29 @@ public final class HtmlReport {
 
     private record Page(String version, List<Fleet> fleet, List<RunView> runs) {}
 
-    private record RunView(String name, String facts, Verdict verdict, List<String> notes, List<Review.Mark> findings, Axis axis,
-            List<DeviceView> devices, HostView host, List<Blocks.Block> blocks, List<Census.LiveTensor> tensors) {}
+    private record RunView(
+            String name,
+            String facts,
+            Verdict verdict,
+            List<String> notes,
+            List<Review.Mark> findings,
+            Axis axis,
+            List<DeviceView> devices,
+            HostView host,
+            List<Blocks.Block> blocks,
+            List<Census.LiveTensor> tensors) {}
 
     /** {@code validation} is each point's share of validation steps, in per cent. */
-    private record Axis(String unit, List<Long> positions, List<Long> steps, List<Long> validation, List<Long> checkpoint) {}
+    private record Axis(
+            String unit, List<Long> positions, List<Long> steps, List<Long> validation, List<Long> checkpoint) {}
 
-    private record DeviceView(Tally.Peak top, Map<String, List<Long>> series, Map<String, Long> atPeak, Map<String, Long> managers,
-            List<Long> ownerPositions, Map<String, List<Long>> owners) {}
+    private record DeviceView(
+            Tally.Peak top,
+            Map<String, List<Long>> series,
+            Map<String, Long> atPeak,
+            Map<String, Long> managers,
+            List<Long> ownerPositions,
+            Map<String, List<Long>> owners) {}
 
     private record HostView(long peak, long limit, Map<String, List<Long>> series, Map<String, Long> atPeak) {}
 
@@ -57,9 +72,13 @@ public final class HtmlReport {
                 .toList();
         Map<String, String> parts = Map.of(
                 "styles", resource(UPLOT + "uPlot.min.css") + resource(OWN + "report.css"),
-                "scripts", resource(UPLOT + "uPlot.iife.min.js") + resource(OWN + "charts.js") + resource(OWN + "report.js"),
+                "scripts",
+                        resource(UPLOT + "uPlot.iife.min.js")
+                                + resource(OWN + "charts.js")
+                                + resource(OWN + "report.js"),
                 "data", Json.of(new Page(Version.get(), fleet, runs)).replace("<", "\\u003c"));
-        out.write(Pattern.compile("\\{\\{(\\w+)}}").matcher(resource(OWN + "report.html"))
+        out.write(Pattern.compile("\\{\\{(\\w+)}}")
+                .matcher(resource(OWN + "report.html"))
                 .replaceAll(slot -> Matcher.quoteReplacement(parts.getOrDefault(slot.group(1), "")))
                 .getBytes(UTF_8));
     }
@@ -73,28 +92,55 @@ public final class HtmlReport {
     private static RunView view(Review review) {
         List<Point> points = review.timeline.points();
         Kind kind = review.last.kind;
-        Axis axis = new Axis(kind == Kind.TRAIN ? "step" : kind == Kind.TICK ? "tick" : kind + " step",
+        Axis axis = new Axis(
+                kind == Kind.TRAIN ? "step" : kind == Kind.TICK ? "tick" : kind + " step",
                 column(points, point -> point.position),
                 column(points, point -> point.steps[kind.ordinal()]),
-                column(points, point -> kind != Kind.TRAIN || point.validations == 0 ? 0 : Math.max(1, 100 * point.validations / point.records)),
+                column(
+                        points,
+                        point -> kind != Kind.TRAIN || point.validations == 0
+                                ? 0
+                                : Math.max(1, 100 * point.validations / point.records)),
                 column(points, point -> point.checkpoint ? 1 : 0));
-        HostView host = new HostView(review.tally.rssPeak(), review.tally.host().limit(),
-                Map.of("rss", column(points, point -> point.rss), "heap", column(points, point -> point.heap), "limit", column(points, point -> point.limit)),
+        HostView host = new HostView(
+                review.tally.rssPeak(),
+                review.tally.host().limit(),
+                Map.of(
+                        "rss",
+                        column(points, point -> point.rss),
+                        "heap",
+                        column(points, point -> point.heap),
+                        "limit",
+                        column(points, point -> point.limit)),
                 review.peakHost().map(Census.HostSplit::parts).orElse(Map.of()));
         List<Review.Mark> findings = review.marks.values().stream()
-                .sorted(Comparator.<Review.Mark, Boolean>comparing(mark -> !mark.cleared().isEmpty()).thenComparing(Review.Mark::finding, Finding.BY_COST))
+                .sorted(Comparator.<Review.Mark, Boolean>comparing(
+                                mark -> !mark.cleared().isEmpty())
+                        .thenComparing(Review.Mark::finding, Finding.BY_COST))
                 .toList();
         List<DeviceView> devices = review.tally.notablePeaks().stream()
                 .sorted(Comparator.comparing(peak -> peak.device().equals(DeviceMemory.CPU)))
                 .map(peak -> view(review, peak))
                 .toList();
-        return new RunView(review.name(), review.describeRun(), Verdict.of(review), review.notes, findings, axis, devices, host, review.leafBlocks(), review.largestTensors());
+        return new RunView(
+                review.name(),
+                review.describeRun(),
+                Verdict.of(review),
+                review.notes,
+                findings,
+                axis,
+                devices,
+                host,
+                review.leafBlocks(),
+                review.largestTensors());
     }
 
     private static DeviceView view(Review review, Tally.Peak peak) {
         String device = peak.device();
         Levels none = new Levels(-1, -1, -1, -1, -1);
-        List<Levels> levels = review.timeline.points().stream().map(point -> point.devices.getOrDefault(device, none)).toList();
+        List<Levels> levels = review.timeline.points().stream()
+                .map(point -> point.devices.getOrDefault(device, none))
+                .toList();
         Map<String, List<Long>> series = Map.of(
                 "allocated", column(levels, Levels::allocated),
                 "peak", column(levels, Levels::peak),
@@ -104,12 +150,22 @@ public final class HtmlReport {
         List<Long> positions = new ArrayList<>();
         Map<String, List<Long>> owners = new LinkedHashMap<>();
         for (Timeline.Owners census : review.timeline.owners()) {
-            census.devices().stream().filter(split -> split.name().equals(device)).forEach(split -> {
-                positions.add(census.position());
-                split.parts().forEach((owner, bytes) -> owners.computeIfAbsent(owner, key -> new ArrayList<>()).add(bytes));
-            });
+            census.devices().stream()
+                    .filter(split -> split.name().equals(device))
+                    .forEach(split -> {
+                        positions.add(census.position());
+                        split.parts()
+                                .forEach((owner, bytes) -> owners.computeIfAbsent(owner, key -> new ArrayList<>())
+                                        .add(bytes));
+                    });
         }
-        return new DeviceView(peak, series, review.peakSplit(device).map(Census.Split::parts).orElse(Map.of()), review.peakManagers(device), positions, owners);
+        return new DeviceView(
+                peak,
+                series,
+                review.peakSplit(device).map(Census.Split::parts).orElse(Map.of()),
+                review.peakManagers(device),
+                positions,
+                owners);
     }
 
     private static <T> List<Long> column(List<T> rows, ToLongFunction<T> value) {

@@ -84,7 +84,12 @@ public final class PerfettoExport implements Export {
         List<Step.Span> spans = step.phases();
         if (!spans.isEmpty()) {
             int thread = thread(step.thread());
-            slice(step.kind() + " step", thread, spans.get(0).start(), spans.get(spans.size() - 1).end(), () -> json.writeNumberField("step", step.step()));
+            slice(
+                    step.kind() + " step",
+                    thread,
+                    spans.get(0).start(),
+                    spans.get(spans.size() - 1).end(),
+                    () -> json.writeNumberField("step", step.step()));
             for (Step.Span span : spans) {
                 slice(span.phase().toString(), thread, span.start(), span.end(), () -> {
                     for (Usage device : span.devices()) {
@@ -94,7 +99,11 @@ public final class PerfettoExport implements Export {
                 counters(span.end(), span.devices());
             }
         }
-        counters(step.time(), step.devices().stream().map(device -> new Usage(device.name(), device.allocated(), device.reserved(), device.peak())).toList());
+        counters(
+                step.time(),
+                step.devices().stream()
+                        .map(device -> new Usage(device.name(), device.allocated(), device.reserved(), device.peak()))
+                        .toList());
         counters(step.time(), step.host());
     }
 
@@ -138,7 +147,8 @@ public final class PerfettoExport implements Export {
         event(name, "I", thread("findings"), time, () -> json.writeStringField("s", "t"), arguments);
     }
 
-    private void event(String name, String type, int thread, long time, Fields more, Fields arguments) throws IOException {
+    private void event(String name, String type, int thread, long time, Fields more, Fields arguments)
+            throws IOException {
         json.writeStartObject();
         json.writeStringField("name", name);
         json.writeStringField("cat", type.equals("M") ? "__metadata" : "headroom");

@@ -34,11 +34,15 @@ final class PostMortem {
         List<String> details = new ArrayList<>();
         Optional<Finding> cause = warning(Finding.HOST, DeviceMemory.CPU);
         Optional<Finding> heapWarning = warning(Finding.HEAP);
-        Optional<Finding> failure = review.tally.standing().stream().filter(finding -> finding.rule().equals(Verdict.OUT_OF_MEMORY)).findFirst();
+        Optional<Finding> failure = review.tally.standing().stream()
+                .filter(finding -> finding.rule().equals(Verdict.OUT_OF_MEMORY))
+                .findFirst();
         if (isNearHostLimit()) {
             ended += ", " + distance() + copies() + ".";
-            details.add("The kernel kills a process at that limit without a message. Likeliest cause: " + cause.map(PostMortem::blame).orElseGet(this::largestPart));
-        } else if (heapWarning.isPresent() && (last.checkpoint != null || last.host.heapLive() > review.run.heapMax() / 10 * 9)) {
+            details.add("The kernel kills a process at that limit without a message. Likeliest cause: "
+                    + cause.map(PostMortem::blame).orElseGet(this::largestPart));
+        } else if (heapWarning.isPresent()
+                && (last.checkpoint != null || last.host.heapLive() > review.run.heapMax() / 10 * 9)) {
             cause = heapWarning;
             ended += ", near the heap's limit of " + Sizes.format(review.run.heapMax()) + ".";
             details.add("Likeliest cause: " + Verdict.cite(cause.get()));
@@ -49,13 +53,19 @@ final class PostMortem {
         } else {
             cause = Optional.empty();
             ended += last.host.limit() > 0 ? ", " + distance() + "." : ".";
-            details.add(nearDevice().orElse(last.host.limit() > 0
-                    ? "It was far from every limit, so memory is unlikely to be the cause."
-                    : "The trace has no host limit, so it cannot tell whether memory was the cause."));
+            details.add(nearDevice()
+                    .orElse(
+                            last.host.limit() > 0
+                                    ? "It was far from every limit, so memory is unlikely to be the cause."
+                                    : "The trace has no host limit, so it cannot tell whether memory was the cause."));
         }
         crashLog().ifPresent(log -> details.add("The JVM crashed and left " + log + "; read that next."));
         details.add("The trace has no end record: the process was killed or crashed, or is still running.");
-        return new Verdict(cause.isPresent() || isNearHostLimit() ? Verdict.Status.FAILED : Verdict.Status.UNKNOWN, ended, details, cause.map(Finding::fix).orElse(""));
+        return new Verdict(
+                cause.isPresent() || isNearHostLimit() ? Verdict.Status.FAILED : Verdict.Status.UNKNOWN,
+                ended,
+                details,
+                cause.map(Finding::fix).orElse(""));
     }
 
     private String where() {
@@ -77,12 +87,14 @@ final class PostMortem {
         Checkpoint checkpoint = last.checkpoint;
         return last.host.limit() > 0
                 && (last.host.room() < Math.max(last.host.limit() / 100 * 15, 2 * last.lastRise)
-                        || (checkpoint != null && checkpoint.need().host() > checkpoint.host().room() / 10 * 8));
+                        || (checkpoint != null
+                                && checkpoint.need().host() > checkpoint.host().room() / 10 * 8));
     }
 
     private String distance() {
         long room = last.host.room();
-        return Sizes.format(Math.abs(room)) + (room >= 0 ? " below" : " above") + " the host limit of " + Sizes.format(last.host.limit());
+        return Sizes.format(Math.abs(room)) + (room >= 0 ? " below" : " above") + " the host limit of "
+                + Sizes.format(last.host.limit());
     }
 
     private String copies() {
@@ -95,7 +107,8 @@ final class PostMortem {
     private Optional<Finding> warning(String... devices) {
         return review.tally.standing().stream()
                 .filter(finding -> finding.isWarning() && List.of(devices).contains(finding.device()))
-                .filter(finding -> !finding.rule().equals("low-headroom") || finding.device().equals(Finding.HEAP))
+                .filter(finding -> !finding.rule().equals("low-headroom")
+                        || finding.device().equals(Finding.HEAP))
                 .findFirst();
     }
 
@@ -108,15 +121,18 @@ final class PostMortem {
 
     private String largestPart() {
         if (last.checkpoint != null) {
-            return "the " + last.checkpoint.phase() + " itself, which was to need " + Sizes.format(last.checkpoint.need().host()) + ".";
+            return "the " + last.checkpoint.phase() + " itself, which was to need "
+                    + Sizes.format(last.checkpoint.need().host()) + ".";
         }
         if (last.host.others() > last.host.rss()) {
             return "other processes, which held " + Sizes.format(last.host.others()) + " under the same limit.";
         }
-        return "the job needs more host memory than it has" + review.peakHost()
-                .map(host -> Collections.max(host.parts().entrySet(), Map.Entry.comparingByValue()))
-                .map(part -> "; its largest part was " + part.getKey() + ", at " + Sizes.format(part.getValue()) + ".")
-                .orElse(".");
+        return "the job needs more host memory than it has"
+                + review.peakHost()
+                        .map(host -> Collections.max(host.parts().entrySet(), Map.Entry.comparingByValue()))
+                        .map(part -> "; its largest part was " + part.getKey() + ", at " + Sizes.format(part.getValue())
+                                + ".")
+                        .orElse(".");
     }
 
     private Optional<String> nearDevice() {
@@ -130,7 +146,9 @@ final class PostMortem {
     private Optional<Path> crashLog() {
         String name = "hs_err_pid" + review.run.pid() + ".log";
         List<File> places = List.of(
-                review.file.resolveSibling(name).toFile(), new File(review.run.directory(), name), new File(System.getProperty("java.io.tmpdir"), name));
+                review.file.resolveSibling(name).toFile(),
+                new File(review.run.directory(), name),
+                new File(System.getProperty("java.io.tmpdir"), name));
         return places.stream().filter(File::isFile).findFirst().map(File::toPath);
     }
 }

@@ -59,7 +59,6 @@ public final class Review implements Consumer<TraceRecord> {
         notes.addAll(more);
     }
 
-
     @Override
     public void accept(TraceRecord record) {
         tally.accept(record);
@@ -78,11 +77,13 @@ public final class Review implements Consumer<TraceRecord> {
             }
         } else if (record instanceof Cleared cleared) {
             String reason = cleared.reason().isEmpty() ? "it proved harmless" : cleared.reason();
-            marks.computeIfPresent(cleared.id(), (id, mark) -> new Mark(mark.finding, mark.position, mark.firstStep, reason));
+            marks.computeIfPresent(
+                    cleared.id(), (id, mark) -> new Mark(mark.finding, mark.position, mark.firstStep, reason));
         } else if (record instanceof Notice notice && notes.size() < MAX_KEPT) {
             notes.add(notice.message());
         } else if (record instanceof Thinned thinned) {
-            notes.add("the trace was thinned to fit its size limit: " + Text.count(thinned.steps(), "step") + " have no record, but every peak and finding has");
+            notes.add("the trace was thinned to fit its size limit: " + Text.count(thinned.steps(), "step")
+                    + " have no record, but every peak and finding has");
         } else if (record instanceof End ended) {
             end(ended);
         }
@@ -110,7 +111,8 @@ public final class Review implements Consumer<TraceRecord> {
     private void keep(Blocks blocks) {
         String model = blocks.blocks().get(0).path();
         boolean trains = blocks.kind() == Kind.TRAIN;
-        if ((trains || !trainedModels.contains(model)) && (blocksByModel.size() < MAX_KEPT || blocksByModel.containsKey(model))) {
+        if ((trains || !trainedModels.contains(model))
+                && (blocksByModel.size() < MAX_KEPT || blocksByModel.containsKey(model))) {
             blocksByModel.put(model, blocks.blocks());
             if (trains) {
                 trainedModels.add(model);
@@ -133,8 +135,10 @@ public final class Review implements Consumer<TraceRecord> {
         peakCensus(device).stream()
                 .flatMap(census -> census.holders().stream())
                 .filter(holder -> holder.device().equals(device) && holder.bytes() > 0)
-                .filter(holder -> Set.of(Census.Keeper.MANAGER, Census.Keeper.REPLACED, Census.Keeper.SAVE).contains(holder.keeper()))
-                .forEach(holder -> managers.merge(holder.keeper().describe(holder.manager()), holder.bytes(), Long::sum));
+                .filter(holder -> Set.of(Census.Keeper.MANAGER, Census.Keeper.REPLACED, Census.Keeper.SAVE)
+                        .contains(holder.keeper()))
+                .forEach(holder ->
+                        managers.merge(holder.keeper().describe(holder.manager()), holder.bytes(), Long::sum));
         return managers;
     }
 
@@ -144,7 +148,8 @@ public final class Review implements Consumer<TraceRecord> {
 
     List<Census.LiveTensor> largestTensors() {
         return atPeak.entrySet().stream()
-                .flatMap(peak -> peak.getValue().largest().stream().filter(tensor -> tensor.device().equals(peak.getKey())))
+                .flatMap(peak -> peak.getValue().largest().stream()
+                        .filter(tensor -> tensor.device().equals(peak.getKey())))
                 .sorted(Comparator.comparingLong(Census.LiveTensor::bytes).reversed())
                 .limit(10)
                 .toList();
@@ -157,17 +162,24 @@ public final class Review implements Consumer<TraceRecord> {
     /** The blocks that have no children, the costliest first. */
     List<Blocks.Block> leafBlocks() {
         List<Blocks.Block> all = blocks();
-        Set<String> parents = all.stream().map(block -> block.path().substring(0, Math.max(0, block.path().lastIndexOf('/')))).collect(Collectors.toSet());
-        return all.stream().filter(block -> !parents.contains(block.path())).sorted(Comparator.comparingLong(Blocks.Block::bytes).reversed()).toList();
+        Set<String> parents = all.stream()
+                .map(block -> block.path().substring(0, Math.max(0, block.path().lastIndexOf('/'))))
+                .collect(Collectors.toSet());
+        return all.stream()
+                .filter(block -> !parents.contains(block.path()))
+                .sorted(Comparator.comparingLong(Blocks.Block::bytes).reversed())
+                .toList();
     }
 
     /** Tells one JVM from the others of a cluster. */
     String name() {
-        return Text.oneLine(file.getFileName() + " (pid " + run.pid() + (run.host().isEmpty() ? "" : " on " + run.host()) + ")");
+        return Text.oneLine(
+                file.getFileName() + " (pid " + run.pid() + (run.host().isEmpty() ? "" : " on " + run.host()) + ")");
     }
 
     String describeRun() {
-        StringJoiner facts = new StringJoiner(", ").add(tally.describeSteps() + (last.time > 0 ? " in " + duration(last.time) : ""));
+        StringJoiner facts =
+                new StringJoiner(", ").add(tally.describeSteps() + (last.time > 0 ? " in " + duration(last.time) : ""));
         for (String part : List.of("DJL", "libtorch", "CUDA", "driver", "JVM")) {
             String version = run.versions().get(part.toLowerCase(Locale.ROOT));
             if (version != null) {

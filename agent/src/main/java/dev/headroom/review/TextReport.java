@@ -32,7 +32,10 @@ public final class TextReport {
         heading("Findings", !fleet.groups().isEmpty());
         for (Fleet.Group group : fleet.groups()) {
             print(group.finding());
-            line(3, "in " + group.runs().size() + " of " + reviews.size() + " runs" + (group.runs().size() < reviews.size() ? ": " + String.join(", ", group.runs()) : ""));
+            line(
+                    3,
+                    "in " + group.runs().size() + " of " + reviews.size() + " runs"
+                            + (group.runs().size() < reviews.size() ? ": " + String.join(", ", group.runs()) : ""));
         }
         heading("Runs", true);
         for (Review review : reviews) {
@@ -59,8 +62,13 @@ public final class TextReport {
             host.parts().forEach((owner, bytes) -> row(bytes, owner));
         });
         heading("Largest tensors", !review.largestTensors().isEmpty());
-        review.largestTensors().stream().limit(ROWS).forEach(tensor -> row(tensor.bytes(),
-                (tensor.count() > 1 ? "each of " + tensor.count() + " " : "") + tensor.tensor() + " on " + tensor.device() + ", " + tensor.holder() + (tensor.line().isEmpty() ? "" : ", from " + tensor.line())));
+        review.largestTensors().stream()
+                .limit(ROWS)
+                .forEach(tensor -> row(
+                        tensor.bytes(),
+                        (tensor.count() > 1 ? "each of " + tensor.count() + " " : "") + tensor.tensor() + " on "
+                                + tensor.device() + ", " + tensor.holder()
+                                + (tensor.line().isEmpty() ? "" : ", from " + tensor.line())));
         heading("Blocks whose forward adds most", !review.blocks().isEmpty());
         review.leafBlocks().stream().limit(ROWS).forEach(block -> row(block.bytes(), block.path()));
         heading("Run", true);
@@ -74,7 +82,8 @@ public final class TextReport {
             split.parts().forEach((owner, bytes) -> {
                 row(bytes, owner);
                 if (owner.equals(Census.Split.MANAGED)) {
-                    review.peakManagers(device).entrySet().stream().limit(ROWS)
+                    review.peakManagers(device).entrySet().stream()
+                            .limit(ROWS)
                             .forEach(manager -> line(7, Sizes.format(manager.getValue()) + " on " + manager.getKey()));
                 }
             });

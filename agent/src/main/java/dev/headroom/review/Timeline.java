@@ -64,8 +64,12 @@ final class Timeline implements Consumer<TraceRecord> {
     /** {@code available} is the capacity less what others hold. -1 stands for no reading. */
     record Levels(long allocated, long peak, long reserved, long capacity, long available) {
         Levels max(Levels later) {
-            return new Levels(Math.max(allocated, later.allocated), Math.max(peak, later.peak), Math.max(reserved, later.reserved),
-                    Math.max(capacity, later.capacity), later.available >= 0 ? later.available : available);
+            return new Levels(
+                    Math.max(allocated, later.allocated),
+                    Math.max(peak, later.peak),
+                    Math.max(reserved, later.reserved),
+                    Math.max(capacity, later.capacity),
+                    later.available >= 0 ? later.available : available);
         }
     }
 
@@ -81,13 +85,23 @@ final class Timeline implements Consumer<TraceRecord> {
             point.records++;
             point.validations += step.kind() == Kind.EVAL ? 1 : 0;
             for (DeviceMemory device : step.devices()) {
-                point.devices.merge(device.name(), new Levels(device.allocated(), Math.max(device.peak(), device.allocated()), device.reserved(),
-                        device.capacity(), device.capacity() - device.outside()), Levels::max);
+                point.devices.merge(
+                        device.name(),
+                        new Levels(
+                                device.allocated(),
+                                Math.max(device.peak(), device.allocated()),
+                                device.reserved(),
+                                device.capacity(),
+                                device.capacity() - device.outside()),
+                        Levels::max);
             }
         } else if (record instanceof Pulse pulse) {
             // It belongs to the checkpoint that is running, or to the step that is yet to end.
-            Point point = pointAt(position() + (pulse.phase() == Phase.SAVE || pulse.phase() == Phase.LOAD ? 0 : 1), pulse.host());
-            pulse.devices().forEach(device -> point.devices.merge(device.name(), new Levels(-1, device.peak(), device.reserved(), -1, -1), Levels::max));
+            Point point = pointAt(
+                    position() + (pulse.phase() == Phase.SAVE || pulse.phase() == Phase.LOAD ? 0 : 1), pulse.host());
+            pulse.devices()
+                    .forEach(device -> point.devices.merge(
+                            device.name(), new Levels(-1, device.peak(), device.reserved(), -1, -1), Levels::max));
         } else if (record instanceof Checkpoint checkpoint) {
             checkpoints++;
             pointAt(position(), checkpoint.host()).checkpoint = true;
@@ -137,7 +151,8 @@ final class Timeline implements Consumer<TraceRecord> {
         if (census.at() != Census.Moment.BETWEEN) {
             return;
         }
-        if (owners.size() > 1 && owners.get(owners.size() - 1).position - owners.get(owners.size() - 2).position <= ownerGap) {
+        if (owners.size() > 1
+                && owners.get(owners.size() - 1).position - owners.get(owners.size() - 2).position <= ownerGap) {
             owners.remove(owners.size() - 1);
         }
         owners.add(new Owners(position(), census.devices()));

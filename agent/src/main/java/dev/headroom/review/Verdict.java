@@ -25,25 +25,48 @@ record Verdict(Status status, String headline, List<String> details, String fix)
         if (review.end == null) {
             return PostMortem.of(review);
         }
-        List<Finding> warnings = review.tally.standing().stream().filter(Finding::isWarning).toList();
-        Optional<Finding> failure = warnings.stream().filter(finding -> finding.rule().equals(OUT_OF_MEMORY)).findFirst();
+        List<Finding> warnings =
+                review.tally.standing().stream().filter(Finding::isWarning).toList();
+        Optional<Finding> failure = warnings.stream()
+                .filter(finding -> finding.rule().equals(OUT_OF_MEMORY))
+                .findFirst();
         if (failure.isPresent()) {
             Finding found = failure.get();
             Finding cause = warnings.stream()
-                    .filter(finding -> finding.rule().equals(found.cause()) && finding.device().equals(found.device()))
+                    .filter(finding -> finding.rule().equals(found.cause())
+                            && finding.device().equals(found.device()))
                     .findFirst()
                     .orElse(found);
-            return about(Status.FAILED, "The run does not fit: " + found.device() + " ran out of memory" + (found.step() > 0 ? " after step " + found.step() : "") + ".", cause);
+            return about(
+                    Status.FAILED,
+                    "The run does not fit: " + found.device() + " ran out of memory"
+                            + (found.step() > 0 ? " after step " + found.step() : "") + ".",
+                    cause);
         }
-        Optional<Finding> leak = warnings.stream().filter(finding -> finding.fullAtStep() > 0).min(Comparator.comparingLong(Finding::fullAtStep));
+        Optional<Finding> leak = warnings.stream()
+                .filter(finding -> finding.fullAtStep() > 0)
+                .min(Comparator.comparingLong(Finding::fullAtStep));
         if (leak.isPresent()) {
-            String device = leak.get().device().equals(DeviceMemory.CPU) ? "the host" : leak.get().device();
-            return about(Status.WARNED, "A longer run will not fit: " + device + " will be full near step " + leak.get().fullAtStep() + ".", leak.get());
+            String device = leak.get().device().equals(DeviceMemory.CPU)
+                    ? "the host"
+                    : leak.get().device();
+            return about(
+                    Status.WARNED,
+                    "A longer run will not fit: " + device + " will be full near step "
+                            + leak.get().fullAtStep() + ".",
+                    leak.get());
         }
         if (!warnings.isEmpty()) {
-            return about(Status.WARNED, "The run fitted, with " + Text.count(warnings.size(), "warning") + ".", warnings.get(0));
+            return about(
+                    Status.WARNED,
+                    "The run fitted, with " + Text.count(warnings.size(), "warning") + ".",
+                    warnings.get(0));
         }
-        return new Verdict(Status.FITS, "The run fits, with no warnings.", tightest(review).stream().toList(), "");
+        return new Verdict(
+                Status.FITS,
+                "The run fits, with no warnings.",
+                tightest(review).stream().toList(),
+                "");
     }
 
     private static Verdict about(Status status, String headline, Finding finding) {
@@ -51,16 +74,21 @@ record Verdict(Status status, String headline, List<String> details, String fix)
     }
 
     static String cite(Finding finding) {
-        return finding.rule() + finding.sites().stream().findFirst().map(site -> " at " + site).orElse("") + ": " + finding.message() + ".";
+        return finding.rule()
+                + finding.sites().stream()
+                        .findFirst()
+                        .map(site -> " at " + site)
+                        .orElse("") + ": " + finding.message() + ".";
     }
 
     private static Optional<String> tightest(Review review) {
         Tally tally = review.tally;
-        Tally.Peak host = new Tally.Peak("the host", 0, 0, tally.rssPeak(), tally.host().limit());
+        Tally.Peak host =
+                new Tally.Peak("the host", 0, 0, tally.rssPeak(), tally.host().limit());
         return Stream.concat(tally.peaks().stream(), Stream.of(host))
                 .filter(peak -> peak.capacity() > 0)
                 .max(Comparator.comparingDouble(peak -> (double) peak.needed() / peak.capacity()))
-                .map(peak -> "The nearest limit is on " + peak.device() + ", where it needed " + Sizes.percent(peak.needed(), peak.capacity()) + " of "
-                        + Sizes.format(peak.capacity()) + ".");
+                .map(peak -> "The nearest limit is on " + peak.device() + ", where it needed "
+                        + Sizes.percent(peak.needed(), peak.capacity()) + " of " + Sizes.format(peak.capacity()) + ".");
     }
 }

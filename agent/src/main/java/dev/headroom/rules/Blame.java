@@ -60,8 +60,9 @@ record Blame(String what, String fix) {
                 switch (culprit.name()) {
                     case "model", "trainer", "predictor" -> "the " + culprit.name() + "'s manager";
                     case "system" -> "DJL's system manager, where results of detached arrays go";
-                    case "unnamed" -> culprit.opened().isEmpty() ? "a long-lived manager" : "the manager from " + culprit.opened();
-            default -> "the manager \"" + culprit.name() + "\"";
+                    case "unnamed" ->
+                        culprit.opened().isEmpty() ? "a long-lived manager" : "the manager from " + culprit.opened();
+                    default -> "the manager \"" + culprit.name() + "\"";
                 };
         return new Blame(
                 arrays + ", left on " + manager,

@@ -25,7 +25,8 @@ record Change(Census before, Census after) {
      * @param opened the line that opened its manager, if there is just one
      * @param unclosed the growth in its managers' number, if that is the cause
      */
-    record Culprit(Keeper keeper, String manager, String opened, long bytes, long arrays, long unclosed, List<Site> sites) {
+    record Culprit(
+            Keeper keeper, String manager, String opened, long bytes, long arrays, long unclosed, List<Site> sites) {
 
         private Culprit plus(Culprit other) {
             List<Site> both =
@@ -43,8 +44,10 @@ record Change(Census before, Census after) {
             return sites.stream().map(Site::line).distinct().toList();
         }
 
-        boolean isOnly(How... ways) {
-            return sites.stream().map(Site::how).allMatch(List.of(ways)::contains);
+        /** Whether nearly all of the sampled bytes came about in these ways. */
+        boolean isMostly(How... ways) {
+            long others = sites.stream().filter(site -> !List.of(ways).contains(site.how())).mapToLong(Site::bytes).sum();
+            return others <= sites.stream().mapToLong(Site::bytes).sum() / 4;
         }
     }
 
@@ -95,8 +98,15 @@ record Change(Census before, Census after) {
                 .findFirst()
                 .orElse(new Holder(now.keeper(), now.manager(), now.device(), 0, 0, 0, List.of()));
         String opened = find(after, now.manager()).filter(family -> family.open() == 1).stream()
-                .flatMap(family -> family.sites().stream()).map(Site::line).findFirst().orElse("");
-        return new Culprit(now.keeper(), now.manager(), opened, now.settled() - then.settled(),
+                .flatMap(family -> family.sites().stream())
+                .map(Site::line)
+                .findFirst()
+                .orElse("");
+        return new Culprit(
+                now.keeper(),
+                now.manager(),
+                opened,
+                now.settled() - then.settled(),
                 now.arrays() - then.arrays(),
                 0,
                 rootsFirst(grown(then.sites(), now.sites())));

@@ -82,7 +82,9 @@ final class Findings {
                 || (finding.level() == entry.current.level() && finding.bytes() >= entry.current.bytes())) {
             entry.current = finding;
         }
-        if (entry.current.isMuchWorseThan(entry.stated) || entry.current.bytes() / 2 > entry.stated.bytes() || entry.current.sites().size() > entry.stated.sites().size()) {
+        if (entry.current.isMuchWorseThan(entry.stated)
+                || entry.current.bytes() / 2 > entry.stated.bytes()
+                || entry.current.sites().size() > entry.stated.sites().size()) {
             restate(entry);
         }
     }

@@ -52,7 +52,8 @@ final class HandleLeak implements Rule {
                                     .warnIf(false)
                                     .says(
                                             Math.max(0, culprit.bytes()),
-                                            pace.rate(handles(culprit), "handle") + " piling up, with next to no tensor memory behind them")
+                                            pace.rate(handles(culprit), "handle")
+                                                    + " piling up, with next to no tensor memory behind them")
                                     .at(culprit.lines(), blame.what())
                                     .fix(blame.fix()));
                         });

@@ -94,7 +94,7 @@ final class Leak implements PerDevice.DeviceRule {
                         || unseen < floorRise / 2
                         || findings.warnedBytes(GradInValidation.NAME, device.name()) >= 0)) {
             suspicion.settle();
-        } else if (!failed && !isProven(culprits, pace, start, device.room(step.host()))) {
+        } else if (!failed && !isProven(culprits, pace, census, start, device.room(step.host()))) {
             suspicion.postpone();
         } else {
             long grown = culprits.stream().mapToLong(Culprit::bytes).sum() + Math.max(0, unseen);
@@ -109,25 +109,29 @@ final class Leak implements PerDevice.DeviceRule {
                         && change.growth(device, Split::parameters) > culprit.bytes() / 4);
     }
 
-    private boolean isProven(List<Culprit> culprits, Pace pace, Suspicion.Start start, long room) {
+    /** What could be deliberate, or is about to be freed, needs more evidence, unless it is filling the memory. */
+    private boolean isProven(List<Culprit> culprits, Pace pace, Census census, Suspicion.Start start, long room) {
         long growth = suspicion.growth();
-        boolean enough = suspicion.rises() >= RISES_IF_DELIBERATE || growth > room / 10;
+        boolean longEnough = suspicion.rises() >= RISES_IF_DELIBERATE || growth > room / 10;
         if (culprits.isEmpty()) {
-            return enough;
+            return longEnough;
         }
         Culprit culprit = culprits.get(0);
-        boolean byHand = (culprit.keeper() == Keeper.MANAGER || culprit.keeper() == Keeper.DETACHED)
-                && !culprit.name().equals("batch")
-                && culprit.isOnly(How.MADE, How.ATTACHED, How.DETACHED);
-        boolean loading = pace.kind() == Kind.TICK && culprit.isOnly(How.MADE);
-        boolean collectingScores = pace.kind() == Kind.EVAL
-                && findings.trainStep() > 0
-                && suspicion.stepsSince(start, Kind.TRAIN) == 0
-                && !culprit.isOnly(How.MADE);
-        if (byHand && (loading || collectingScores)) {
-            return loading ? suspicion.rises() >= RISES_IF_LOADING : growth > room;
+        boolean isAlwaysAFault = culprit.name().equals("batch") || culprit.keeper() == Keeper.OPTIMIZER || culprit.keeper() == Keeper.REPLACED;
+        if (isAlwaysAFault && !census.awaitsBackward()) {
+            return true;
         }
-        return enough || !(byHand || pace.kind() == Kind.TICK);
+        boolean byHand = culprit.isMostly(How.MADE, How.ATTACHED, How.DETACHED);
+        if (pace.kind() == Kind.TICK && culprit.isMostly(How.MADE)) {
+            return suspicion.rises() >= RISES_IF_LOADING;
+        }
+        boolean inOnePass = pace.kind() == Kind.EVAL && suspicion.stepsSince(start, Kind.TRAIN) == 0;
+        boolean collectsScores = byHand && findings.trainStep() > 0 && !culprit.isMostly(How.MADE);
+        if (inOnePass && (collectsScores || census.awaitsBackward())) {
+            return growth > room;
+        }
+        // Outside training, one scope may rightly span many forwards, as in generating a text.
+        return longEnough || (pace.kind() == Kind.TRAIN && !byHand);
     }
 
     private void report(

@@ -47,7 +47,8 @@ final class OutOfMemory implements Rule {
         if (culprit != null && (limit <= 0 || message.request() + inUse - culprit.bytes() < limit)) {
             diagnosis = new Diagnosis(
                     culprit.rule(),
-                    (culprit.rule().equals(Leak.NAME) ? "leaked tensors hold " : "unused graphs hold ") + Sizes.format(culprit.bytes()) + " of the " + Sizes.format(inUse) + " in use",
+                    (culprit.rule().equals(Leak.NAME) ? "leaked tensors hold " : "unused graphs hold ")
+                            + Sizes.format(culprit.bytes()) + " of the " + Sizes.format(inUse) + " in use",
                     culprit.fix());
             sites.addAll(0, culprit.sites().stream().limit(1).toList());
         } else if (device.equals(DeviceMemory.CPU) && limit > 0 && message.request() > host.room()) {

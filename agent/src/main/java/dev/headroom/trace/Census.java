@@ -8,12 +8,14 @@ import java.util.Optional;
 /**
  * Who holds the memory.
  *
+ * @param awaitsBackward whether a collector has recorded graphs that a backward may yet need
  * @param buffers the lines that lately made tensors from direct buffers
  */
 public record Census(
         Moment at,
         long step,
         long time,
+        @Sparse boolean awaitsBackward,
         List<Split> devices,
         HostSplit host,
         List<Holder> holders,
@@ -139,7 +141,13 @@ public record Census(
             @Sparse String tensor) {}
 
     /** {@code count} tensors that are alike in size, holder and line. */
-    public record LiveTensor(String device, long bytes, long count, String tensor, String holder, @Sparse String line) {}
+    public record LiveTensor(
+            String device,
+            long bytes,
+            long count,
+            String tensor,
+            String holder,
+            @Sparse String line) {}
 
     public Optional<Split> split(String device) {
         return devices.stream().filter(split -> split.name().equals(device)).findFirst();

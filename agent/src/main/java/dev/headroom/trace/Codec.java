@@ -64,7 +64,9 @@ abstract class Codec {
         if (plain.isRecord()) {
             return RecordCodec.create(plain);
         }
-        return plain.isEnum() ? new EnumCodec(plain.getEnumConstants()) : new ScalarCodec(plain == Long.class ? long.class : plain);
+        return plain.isEnum()
+                ? new EnumCodec(plain.getEnumConstants())
+                : new ScalarCodec(plain == Long.class ? long.class : plain);
     }
 
     /** {@code CheckpointEnd} becomes {@code checkpoint-end}. */

@@ -109,6 +109,14 @@ public final class Lines {
         return !terminated && end - start >= MAX_LENGTH;
     }
 
+    boolean isBlank() {
+        int at = start;
+        while (at < end && Character.isWhitespace(buffer[at])) {
+            at++;
+        }
+        return at == end;
+    }
+
     boolean isTerminated() {
         return terminated;
     }

@@ -28,7 +28,7 @@ public final class TraceReader {
     private final Lines lines;
     private final List<String> notes = new ArrayList<>();
     private long records;
-    private long unread;
+    private long linesWithText;
     private long damaged;
     private @Nullable Run run;
 
@@ -46,7 +46,7 @@ public final class TraceReader {
     }
 
     private List<String> readAll(Consumer<TraceRecord> consumer) throws IOException {
-        while (lines.advance() && (records > 0 || unread < LINES_BEFORE_GIVING_UP)) {
+        while (lines.advance() && (records > 0 || linesWithText < LINES_BEFORE_GIVING_UP)) {
             TraceRecord record = readLine();
             if (record instanceof Run next) {
                 begin(next);
@@ -57,7 +57,7 @@ public final class TraceReader {
             }
         }
         if (records == 0) {
-            throw new TraceException(unread == 0 ? "the file is empty" : "not a Headroom trace");
+            throw new TraceException(linesWithText == 0 ? "the file is empty" : "not a Headroom trace");
         }
         if (damaged > LISTED_LINES) {
             notes.add(Text.count(damaged - LISTED_LINES, "more line") + " could not be read");
@@ -82,11 +82,12 @@ public final class TraceReader {
         if (lines.isTooLong()) {
             throw refusal("is longer than the limit of " + Lines.MAX_LENGTH + " characters");
         }
+        if (lines.isBlank()) {
+            return null;
+        }
+        linesWithText++;
         try (JsonParser json = lines.parser()) {
-            if (json.nextToken() == null) {
-                return null;
-            }
-            unread++;
+            json.nextToken();
             return readRecord(json);
         } catch (StreamConstraintsException e) {
             throw refusal("nests deeper than the limit of " + Json.MAX_DEPTH + ", or has an oversized name or number");

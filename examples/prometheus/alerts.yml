@@ -1,0 +1,33 @@
+groups:
+  - name: headroom
+    rules:
+      - alert: HeadroomWarning
+        expr: headroom_finding_bytes{level="warn"}
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.rule }} on {{ $labels.device }} of {{ $labels.instance }}, at {{ $labels.site }}"
+
+      - alert: HeadroomFullWithinTheHour
+        expr: |
+          (headroom_finding_full_at_step - on (job, instance) group_left () headroom_steps_total{kind="train"})
+            / on (job, instance) group_left () (rate(headroom_steps_total{kind="train"}[10m]) > 0) < 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: "The leak at {{ $labels.site }} fills {{ $labels.device }} of {{ $labels.instance }} in {{ $value | humanizeDuration }}"
+
+      - alert: HeadroomHostNearlyFull
+        expr: headroom_host_used_bytes / (headroom_host_limit_bytes > 0) > 0.9
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} is at {{ $value | humanizePercentage }} of its host limit"
+
+      - alert: HeadroomAllocationFailed
+        expr: increase(headroom_device_failures_total[10m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.device }} of {{ $labels.instance }} refused an allocation"

@@ -1,0 +1,135 @@
+// The probe's own tests, over an allocator that stands in for libtorch's. NativeIT runs them under the sanitizers.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <random>
+#include <stdexcept>
+#include <thread>
+#include <vector>
+
+#include "block_table.h"
+#include "cpu_counter.h"
+#include "event_log.h"
+
+using namespace headroom;
+
+#define CHECK(condition) \
+  ((condition) ? void() : (std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::abort()))
+
+namespace {
+
+struct Malloc final : c10::Allocator {
+  c10::DataPtr allocate(size_t bytes) override {
+    if (bytes > size_t{1} << 40) throw std::length_error("too large");
+    void* block = bytes ? std::malloc(bytes) : nullptr;
+    return {block, std::free, block, c10::kCpu, -1};
+  }
+  bool is_simple_data_ptr(const c10::DataPtr& block) const override { return block.data == block.context; }
+  c10::Deleter raw_deleter() const override { return std::free; }
+  void copy_data(void* to, const void* from, size_t bytes) const override { std::memcpy(to, from, bytes); }
+} original;
+
+c10::Allocator* counting;
+BlockTable table;
+
+void dispose(const c10::DataPtr& block) { block.deleter(block.context); }
+
+void table_agrees_with_a_map() {
+  std::map<const void*, std::pair<int64_t, int>> expected;
+  std::mt19937 random(1);
+  for (int i = 0; i < 300'000; i++) {
+    const void* address = reinterpret_cast<void*>(uintptr_t{64} * (1 + random() % 20'000));
+    auto& [bytes, references] = expected[address];
+    if (random() % 2) {
+      int64_t size = 1 + random() % 999;
+      CHECK(table.add_reference(address, size) == (references++ == 0 ? bytes = size : 0));
+    } else {
+      CHECK(table.drop_reference(address) == (references > 0 && --references == 0 ? bytes : 0));
+    }
+  }
+}
+
+void counts_live_peak_and_low() {
+  c10::DataPtr kept = counting->allocate(1001);
+  cpu_counter::read();
+  dispose(counting->allocate(50'003));
+  dispose(counting->allocate(0));
+  dispose(kept);
+  kept = counting->allocate(7);
+  cpu_counter::Reading reading = cpu_counter::read();
+  CHECK(reading.live == 7 && reading.peak == 51'004 && reading.low == 0);
+  CHECK(cpu_counter::allocated(kept) && counting->is_simple_data_ptr(kept));
+  dispose(kept);
+}
+
+void frees_blocks_from_before_it_was_there() {
+  counting->raw_deleter()(original.allocate(100).context);
+  CHECK(cpu_counter::read().live == 0);
+}
+
+void counts_a_shared_buffer_once() {
+  char buffer[300];
+  cpu_counter::adopt(buffer, sizeof buffer);
+  cpu_counter::adopt(buffer, sizeof buffer);
+  cpu_counter::release(buffer);
+  CHECK(cpu_counter::read().foreign == 300);
+  cpu_counter::release(buffer);
+  CHECK(cpu_counter::read().live == 0);
+}
+
+void lets_exceptions_through() try {
+  counting->allocate(size_t{1} << 50);
+  CHECK(false);
+} catch (const std::length_error&) {
+  CHECK(cpu_counter::read().peak == 0);
+}
+
+void logs_no_more_events_than_asked() {
+  event_log::start(3);
+  dispose(counting->allocate(11));
+  CHECK(event_log::label(0, 5, false) == 2);
+  dispose(counting->allocate(22));
+  event_log::Event events[8];
+  CHECK(event_log::stop(events, 8) == 3);
+  CHECK(events[0].bytes == 11 && events[1].bytes == -11 && events[1].stack == 5 && events[2].stack == -1);
+}
+
+void balances_when_threads_free_each_others_blocks() {
+  std::atomic<void*> exchange[64] = {};
+  std::atomic<int> running{4};
+  std::vector<std::thread> threads;
+  for (int seed = running; seed > 0; seed--) {
+    threads.emplace_back([&, seed] {
+      std::mt19937 random(seed);
+      for (int i = 0; i < 50'000; i++) {
+        counting->raw_deleter()(exchange[random() % 64].exchange(counting->allocate(1 + random() % 500).context));
+      }
+      running--;
+    });
+  }
+  while (running > 0) {
+    event_log::Event events[100];
+    event_log::start(100);
+    CHECK(cpu_counter::read().low >= 0);
+    event_log::label(0, 1, true);
+    event_log::stop(events, 100);
+  }
+  for (std::thread& thread : threads) thread.join();
+  for (auto& block : exchange) counting->raw_deleter()(block);
+  CHECK(cpu_counter::read().live == 0);
+}
+
+}  // namespace
+
+int main() {
+  counting = cpu_counter::wrap(&original);
+  table_agrees_with_a_map();
+  counts_live_peak_and_low();
+  frees_blocks_from_before_it_was_there();
+  counts_a_shared_buffer_once();
+  lets_exceptions_through();
+  logs_no_more_events_than_asked();
+  balances_when_threads_free_each_others_blocks();
+  std::puts("RESULT passed");
+}

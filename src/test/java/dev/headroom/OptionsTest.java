@@ -1,0 +1,71 @@
+package dev.headroom;
+
+import static dev.headroom.trace.Sizes.GIB;
+import static dev.headroom.trace.Sizes.MIB;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headroom.harness.Records;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class OptionsTest {
+    private static Options parse(String argument) {
+        return new Options(argument, new Properties(), Map.of());
+    }
+
+    @Test
+    void theArgumentBeatsAPropertyWhichBeatsTheEnvironment() {
+        Properties properties = new Properties();
+        properties.putAll(Map.of("headroom.log-every", "2", "headroom.host-limit", "2 GiB"));
+        Options options = new Options("log-every=1", properties,
+                Map.of("HEADROOM_LOG_EVERY", "3", "HEADROOM_HOST_LIMIT", "3g", "HEADROOM_TRACE", "off", "HEADROOM_JAR", "mine"));
+
+        assertThat(List.of(options.logEvery, options.hostLimit)).containsExactly(1L, 2 * GIB);
+        assertThat(options.tracePath(Records.RUN)).isNull();
+        assertThat(options.problems).isEmpty();
+    }
+
+    @Test
+    void namesTheTrace() {
+        assertThat(parse("").tracePath(Records.RUN)).hasToString("headroom-20260101-000000-4711.jsonl");
+        assertThat(parse("trace=%h/%p.jsonl").tracePath(Records.RUN)).isEqualTo(Path.of("node", "4711.jsonl"));
+    }
+
+    @Test
+    void servesMetricsOnLoopbackUnlessAHostIsNamed() {
+        assertThat(parse("").metrics).isNull();
+        assertThat(parse("metrics=9400").metrics.getHostString()).isEqualTo("127.0.0.1");
+        assertThat(parse("metrics=[::1]:9400").metrics.getHostString()).isEqualTo("[::1]");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            colour=red       | unknown option 'colour'; the options are trace, trace-limit, log-every
+            log-every=0      | log-every: '0' is not a number of steps
+            host-limit=lots  | host-limit: 'lots' is not a size such as 512m
+            host-limit=512   | host-limit: '512' is not a size of at least 1.0 MiB
+            metrics=99999    | metrics: '99999' is not a port
+            allocations=9-3  | allocations: '9-3' is not a step or a range
+            trace            | trace: '' is not a file or 'off'
+            """)
+    void aBadOptionGetsOneLineAndLeavesTheOthersAlone(String bad, String problem) {
+        Options options = parse("trace-limit=8m," + bad);
+
+        assertThat(options.problems).singleElement().asString().contains(problem);
+        assertThat(options.traceLimit).isEqualTo(8 * MIB);
+    }
+
+    @Property(seed = "1")
+    void anyArgumentGivesOnlyOneLineProblems(@ForAll String name, @ForAll String value) {
+        for (String key : List.of(name, "trace", "metrics", "allocations", "host-limit")) {
+            assertThat(parse(key + "=" + value).problems).allSatisfy(problem -> assertThat(problem).hasLineCount(1));
+        }
+    }
+}

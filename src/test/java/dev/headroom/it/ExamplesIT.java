@@ -1,0 +1,33 @@
+package dev.headroom.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headroom.harness.Jvm;
+import dev.headroom.harness.Outcome;
+import dev.headroom.trace.Finding;
+import java.nio.file.Path;
+import java.util.stream.Collectors;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class ExamplesIT {
+    @TempDir Path folder;
+
+    @ParameterizedTest
+    @CsvSource({"Healthy, ''", "Leak, leak", "GradInValidation, grad-in-validation", "TrainModeValidation, train-mode-validation",
+            "HandleLeak, handle-leak", "DirectBufferGarbage, direct-buffer-garbage"})
+    void onTheCpu(String example, String rules) throws Exception {
+        assertThat(rulesOf(Jvm.in(folder).run(example).clean())).isEqualTo(rules);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"CheckpointSpike, checkpoint-spike", "Fragmentation, fragmentation out-of-memory", "OutOfMemory, low-headroom out-of-memory"})
+    void onTheNullGpu(String example, String rules) throws Exception {
+        assertThat(rulesOf(Jvm.in(folder).onNullGpu(2048).run(example))).isEqualTo(rules);
+    }
+
+    private static String rulesOf(Outcome run) {
+        return run.all(Finding.class).stream().map(Finding::rule).distinct().collect(Collectors.joining(" "));
+    }
+}

@@ -1,0 +1,66 @@
+package dev.headroom.it;
+
+import static dev.headroom.trace.Sizes.MIB;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headroom.harness.Jvm;
+import dev.headroom.harness.Outcome;
+import dev.headroom.trace.Finding;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class HostIT {
+    @TempDir Path folder;
+
+    @Test
+    void findsDirectBufferGarbageAndBothFixesWork() throws Exception {
+        Outcome faulty = Jvm.in(folder).flags("-Xms1g").run("Hosts.bufferPerFrame").clean();
+        assertThat(faulty.warnings()).containsExactly("direct-buffer-garbage");
+        assertThat(faulty.last(Finding.class).sites()).isEqualTo(Jvm.culprits("bufferPerFrame"));
+
+        assertCured(faulty, Jvm.in(folder).flags("-Xms1g").run("Hosts.bufferPerFrame fixed"));
+        assertCured(faulty, Jvm.in(folder).flags("-Xms1g", "-XX:MaxDirectMemorySize=64m").run("Hosts.bufferPerFrame"));
+    }
+
+    @Test
+    void findsMemoryStrandedInGlibcAndBothFixesWork() throws Exception {
+        Outcome faulty = Jvm.in(folder).run("Hosts.smallSurvivors").clean();
+        assertThat(faulty.warnings()).containsExactly("fragmentation");
+        assertThat(faulty.finding("fragmentation").sites()).first().isIn(Jvm.culprits("smallSurvivors"));
+        assertThat(faulty.finding("fragmentation").fix()).contains("MALLOC_MMAP_THRESHOLD_=131072");
+
+        assertCured(faulty, Jvm.in(folder).env("MALLOC_MMAP_THRESHOLD_", "131072").run("Hosts.smallSurvivors"));
+        assertCured(faulty, Jvm.in(folder).run("Hosts.smallSurvivors fixed"));
+    }
+
+    private static void assertCured(Outcome faulty, Outcome fixed) {
+        assertThat(fixed.clean().warnings()).isEmpty();
+        assertThat(fixed.tally().rssPeak()).isLessThan(faulty.tally().rssPeak() - 256 * MIB);
+    }
+
+    @Test
+    void warnsNearTheHostLimit() throws Exception {
+        Outcome run = Jvm.in(folder).options("host-limit=500m").run("Hosts.largeBatch").clean();
+
+        assertThat(run.finding("low-headroom").message()).contains("host is at", "of 500 MiB");
+        assertThat(Jvm.in(folder).options("host-limit=500m").run("Hosts.largeBatch fixed").clean().warnings()).isEmpty();
+    }
+
+    @Test
+    void warnsNearTheHeapLimit() throws Exception {
+        assertThat(Jvm.in(folder).flags("-Xmx206m", "-XX:+UseG1GC").run("Hosts.fullHeap").clean().finding("low-headroom").device()).isEqualTo("heap");
+        assertThat(Jvm.in(folder).flags("-Xmx400m", "-XX:+UseG1GC").run("Hosts.fullHeap").clean().warnings()).isEmpty();
+    }
+
+    @Test
+    void explainsAFailureThatTheApplicationCatches() throws Exception {
+        Outcome run = Jvm.in(folder).run("Hosts.impossibleTensor").clean();
+
+        Finding failure = run.finding("out-of-memory");
+        assertThat(List.of(failure.device(), failure.cause(), failure.bytes())).containsExactly("cpu", "working-set", 1L << 48);
+        assertThat(failure.sites()).isEqualTo(Jvm.culprits("impossibleTensor"));
+        assertThat(run.results()).contains("RESULT caught true 0");
+    }
+}

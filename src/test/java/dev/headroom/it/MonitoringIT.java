@@ -1,0 +1,113 @@
+package dev.headroom.it;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headroom.harness.Child;
+import dev.headroom.harness.Installed;
+import dev.headroom.harness.Jvm;
+import dev.headroom.harness.Outcome;
+import dev.headroom.programs.HostHog;
+import dev.headroom.programs.LongRun;
+import dev.headroom.trace.Kind;
+import dev.headroom.trace.Run;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.URI;
+import java.net.URLEncoder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import jdk.jfr.consumer.RecordedEvent;
+import jdk.jfr.consumer.RecordingFile;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class MonitoringIT {
+    @TempDir Path folder;
+
+    private static String get(int port, String path) {
+        try (InputStream in = URI.create("http://127.0.0.1:" + port + path).toURL().openStream()) {
+            return new String(in.readAllBytes(), UTF_8);
+        } catch (IOException notUpYet) {
+            return "";
+        }
+    }
+
+    @Test
+    void prometheusScrapesTheCountersAndFiresAnAlert() throws Exception {
+        Path rules = Jvm.ROOT.resolve("examples/prometheus/alerts.yml");
+        Child.run(folder, Installed.program("promtool"), "check", "rules", rules).succeeded();
+        int agentPort = Child.freePort();
+        int serverPort = Child.freePort();
+        Files.writeString(folder.resolve("prometheus.yml"), """
+                global: {scrape_interval: 500ms, evaluation_interval: 500ms}
+                rule_files: [%s]
+                scrape_configs: [{job_name: training, static_configs: [{targets: ['127.0.0.1:%d']}]}]
+                """.formatted(rules, agentPort));
+
+        try (Child job = Jvm.in(folder).options("host-limit=2g,metrics=" + agentPort).start(HostHog.class, "4g", "512k", 50);
+                Child server = Child.start(folder, Installed.program("prometheus"), "--config.file=prometheus.yml", "--web.listen-address=127.0.0.1:" + serverPort, "--storage.tsdb.path=data")) {
+            for (String query : List.of("headroom_device_allocated_bytes{device='cpu'} > 1e7", "headroom_steps_total{kind='train'} > 10",
+                    "ALERTS{alertname='HeadroomWarning',rule='leak',alertstate='firing'}", "ALERTS{alertname='HeadroomFullWithinTheHour'}")) {
+                Child.until(query, () -> get(serverPort, "/api/v1/query?query=" + URLEncoder.encode(query, UTF_8)).contains("\"value\""));
+            }
+            Files.writeString(folder.resolve("metrics.txt"), get(agentPort, "/metrics"));
+            Child.run(folder, "sh", "-c", "promtool check metrics < metrics.txt").succeeded();
+            assertThat(server.isAlive() && job.isAlive()).isTrue();
+        }
+    }
+
+    @Test
+    void aPortInUseIsAMessageAndAServerDoesNotKeepTheJvmAlive() throws Exception {
+        try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            assertThat(Jvm.in(folder).options("metrics=" + taken.getLocalPort()).run(LongRun.class, 2).clean().err())
+                    .containsOnlyOnce("cannot serve metrics on 127.0.0.1:" + taken.getLocalPort());
+        }
+        assertThat(Jvm.in(folder).options("metrics=" + Child.freePort()).run(LongRun.class, 2).clean().err()).doesNotContain("cannot serve");
+    }
+
+    @Test
+    void stepsAndFindingsAppearInARecording() throws Exception {
+        Outcome run = Jvm.in(folder).flags("-XX:StartFlightRecording=filename=run.jfr").run("Leaks.unclosedManagers").clean();
+
+        List<RecordedEvent> events = RecordingFile.readAllEvents(folder.resolve("run.jfr"));
+        assertThat(named(events, "Step").filter(event -> event.getString("kind").equals("train")).map(event -> event.getLong("peak")))
+                .containsExactlyElementsOf(run.steps(Kind.TRAIN).stream().map(step -> step.devices().get(0).peak()).toList());
+        assertThat(named(events, "Finding").map(event -> event.getString("message"))).contains(run.finding("leak").message());
+    }
+
+    @Test
+    void andInOneThatStartsLater() throws Exception {
+        try (Child job = Jvm.in(folder).start(LongRun.class).awaitOutput("step 10\n")) {
+            Child.run(folder, Jvm.JAVA.resolveSibling("jcmd"), job.pid(), "JFR.start", "filename=" + folder.resolve("late.jfr")).succeeded();
+            job.awaitOutput("step " + (job.output().lines().count() + 100) + "\n").terminate();
+        }
+
+        assertThat(named(RecordingFile.readAllEvents(folder.resolve("late.jfr")), "Step")).isNotEmpty();
+    }
+
+    private static Stream<RecordedEvent> named(List<RecordedEvent> events, String name) {
+        return events.stream().filter(event -> event.getEventType().getName().equals("dev.headroom." + name));
+    }
+
+    @Tag("spark")
+    @Test
+    void reportNamesTheSparkExecutorThatLeaks() throws Exception {
+        String report = Child.run(folder, Jvm.ROOT.resolve("examples/spark/run"), folder).succeeded().out();
+
+        List<Outcome> executors = new ArrayList<>();
+        for (File trace : folder.toFile().listFiles()) {
+            executors.add(Outcome.of(trace.toPath()));
+        }
+        assertThat(executors).hasSize(2).allSatisfy(executor -> assertThat(executor.steps(Kind.TRAIN)).hasSize(60));
+        long leaking = executors.stream().filter(executor -> !executor.warnings().isEmpty()).findFirst().orElseThrow().last(Run.class).pid();
+        assertThat(report).containsPattern("\\(pid " + leaking + " on .*\\) stands out among 2 runs: it alone has the leak warning").contains("at TrainOnSpark.java:");
+    }
+}

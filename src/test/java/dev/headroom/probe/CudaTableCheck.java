@@ -1,0 +1,51 @@
+package dev.headroom.probe;
+
+import com.sun.jna.Function;
+import com.sun.jna.Memory;
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/** Drives one release's own libc10_cuda.so, with no DJL, and prints what the probe reads through that release's slots. */
+public final class CudaTableCheck {
+    private static final int ALLOCATE = 2;
+
+    private CudaTableCheck() {}
+
+    public static void main(String[] args) throws IOException {
+        Libtorch.Slots slots = Libtorch.valueOf(args[0]).slots().orElseThrow();
+        System.load(args[1] + "/libc10.so");
+        Pointer allocator = NativeLibrary.getInstance(args[1] + "/libc10_cuda.so").getGlobalVariableAddress("_ZN3c104cuda20CUDACachingAllocator9allocatorE").getPointer(0);
+        NativeProbe.load(new NativeLibraries(Path.of(".")));
+        NativeProbe.connectCuda(slots.initialized(), slots.getDeviceStats(), slots.resetPeakStats(), slots.attachTracker());
+        long[] counters = new long[6];
+        System.out.println("RESULT before init " + NativeProbe.readCuda(0, counters));
+
+        // init() is declared just before initialized().
+        method(allocator, slots.initialized() - 1).invokeVoid(new Object[] {allocator, 1});
+        NativeProbe.startEvents(10);
+        allocate(allocator, 3 << 20);
+        Memory passing = allocate(allocator, 5 << 20);
+        Function.getFunction(passing.getPointer(8)).invokeVoid(new Object[] {passing.getPointer(16)});
+        for (int reading = 0; reading < 2; reading++) {
+            NativeProbe.readCuda(0, counters);
+            System.out.println("RESULT " + Arrays.toString(LongStream.of(counters).map(bytes -> bytes >> 20).toArray()));
+        }
+        long[] events = new long[50];
+        System.out.println("RESULT " + IntStream.range(0, NativeProbe.stopEvents(events)).mapToObj(i -> events[5 * i + 2] >> 20).toList());
+    }
+
+    private static Memory allocate(Pointer allocator, long bytes) {
+        Memory block = new Memory(32);
+        method(allocator, ALLOCATE).invokeVoid(new Object[] {block, allocator, bytes});
+        return block;
+    }
+
+    private static Function method(Pointer object, int slot) {
+        return Function.getFunction(object.getPointer(0).getPointer(8L * slot));
+    }
+}

@@ -1,0 +1,157 @@
+package dev.headroom.programs;
+
+import ai.djl.Model;
+import ai.djl.basicmodelzoo.cv.classification.ResNetV1;
+import ai.djl.inference.Predictor;
+import ai.djl.metric.Metrics;
+import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDList;
+import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.types.DataType;
+import ai.djl.ndarray.types.Shape;
+import ai.djl.nn.Activation;
+import ai.djl.nn.Block;
+import ai.djl.nn.SequentialBlock;
+import ai.djl.nn.transformer.TransformerEncoderBlock;
+import ai.djl.training.DefaultTrainingConfig;
+import ai.djl.training.Trainer;
+import ai.djl.training.listener.MemoryTrainingListener;
+import ai.djl.training.loss.Loss;
+import ai.djl.translate.NoopTranslator;
+import com.sun.management.OperatingSystemMXBean;
+import com.sun.management.ThreadMXBean;
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Locale;
+import java.util.Random;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.UnaryOperator;
+import java.util.stream.LongStream;
+
+/**
+ * Times the steps of one workload: {@code Bench tiny|resnet|transformer|predict|predict-tiny STEPS}. The first half is
+ * warm-up. With {@code -Dlistener=true} each step also takes the sample that DJL's MemoryTrainingListener takes.
+ */
+public final class Bench {
+    private static final int PREDICTORS = 8;
+
+    private final int steps;
+    private final Random random = new Random(1);
+
+    private interface Work {
+        float step() throws Exception;
+    }
+
+    /** The process's totals, to be subtracted from later ones. */
+    private record Totals(long nanos, long cpu, long garbage, long collections) {
+        static Totals now() {
+            ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+            return new Totals(System.nanoTime(), ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getProcessCpuTime(),
+                    LongStream.of(threads.getThreadAllocatedBytes(threads.getAllThreadIds())).sum(),
+                    ManagementFactory.getGarbageCollectorMXBeans().stream().mapToLong(GarbageCollectorMXBean::getCollectionCount).sum());
+        }
+    }
+
+    private Bench(int steps) {
+        this.steps = steps;
+    }
+
+    public static void main(String[] args) throws Exception {
+        Tiny.setUp();
+        Bench bench = new Bench(Integer.parseInt(args[1]));
+        try (Model model = Model.newInstance(args[0])) {
+            switch (args[0]) {
+                case "tiny" -> bench.tiny(model);
+                case "resnet" -> bench.resNet(model);
+                case "transformer" -> bench.transformer(model);
+                case "predict" -> bench.predict(model, Net.mlp(256, 4), new Shape(32, 256));
+                case "predict-tiny" -> bench.predict(model, Tiny.mlp(), new Shape(Tiny.ROWS, Tiny.COLUMNS));
+                default -> throw new IllegalArgumentException("no workload " + args[0]);
+            }
+        }
+    }
+
+    /** The worst case: steps so short that the arithmetic hardly counts. */
+    private void tiny(Model model) throws Exception {
+        model.setBlock(Tiny.mlp());
+        try (Trainer trainer = Tiny.newTrainer(model)) {
+            time(() -> Tiny.step(trainer, random));
+        }
+    }
+
+    private void resNet(Model model) throws Exception {
+        Shape image = new Shape(3, 28, 28);
+        model.setBlock(ResNetV1.builder().setImageShape(image).setNumLayers(20).setOutSize(10).build());
+        train(model, Loss.softmaxCrossEntropyLoss(), new Shape(16).addAll(image), x -> x.getManager().arange(16).mod(10));
+    }
+
+    private void transformer(Model model) throws Exception {
+        SequentialBlock stack = new SequentialBlock();
+        for (int layer = 0; layer < 4; layer++) {
+            stack.add(new TransformerEncoderBlock(128, 4, 512, 0.1f, Activation::gelu));
+        }
+        model.setBlock(stack);
+        train(model, Tiny.squaredError(), new Shape(8, 32, 128), x -> x.mul(0.5f));
+    }
+
+    private void train(Model model, Loss loss, Shape shape, UnaryOperator<NDArray> labels) throws Exception {
+        float[] values = Tiny.noise(random, (int) shape.size());
+        try (Trainer trainer = model.newTrainer(new DefaultTrainingConfig(loss))) {
+            trainer.initialize(shape);
+            time(() -> {
+                try (NDManager scope = trainer.getManager().newSubManager()) {
+                    NDArray x = scope.create(values, shape);
+                    return Tiny.step(trainer, x, labels.apply(x));
+                }
+            });
+        }
+    }
+
+    /** One step is a hundred requests on each thread. */
+    private void predict(Model model, Block block, Shape shape) throws Exception {
+        model.setBlock(block);
+        block.initialize(model.getNDManager(), DataType.FLOAT32, shape);
+        block.freezeParameters(true);
+        Callable<Float> client = () -> {
+            float sum = 0;
+            try (Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
+                for (int request = 0; request < 100; request++) {
+                    try (NDManager scope = model.getNDManager().newSubManager()) {
+                        sum += predictor.predict(new NDList(scope.ones(shape))).head().sum().getFloat();
+                    }
+                }
+            }
+            return sum;
+        };
+        ExecutorService pool = Executors.newFixedThreadPool(PREDICTORS);
+        time(() -> pool.invokeAll(Collections.nCopies(PREDICTORS, client)).get(0).get());
+        pool.shutdown();
+    }
+
+    private void time(Work work) throws Exception {
+        Metrics listener = Boolean.getBoolean("listener") ? new Metrics() : null;
+        System.setProperty("collect-memory", "true");
+        long[] nanos = new long[steps - steps / 2];
+        long checksum = 0;
+        Totals before = null;
+        for (int step = -steps / 2; step < nanos.length; step++) {
+            before = step == 0 ? Totals.now() : before;
+            long start = System.nanoTime();
+            checksum = Tiny.mix(checksum, work.step());
+            if (listener != null) {
+                MemoryTrainingListener.collectMemoryInfo(listener);
+            }
+            nanos[Math.max(0, step)] = System.nanoTime() - start;
+        }
+        Totals after = Totals.now();
+        Arrays.sort(nanos);
+        double count = nanos.length;
+        System.out.printf(Locale.ROOT, "RESULT checksum=%016x p10_us=%.1f mean_us=%.1f cpu_us=%.1f garbage_bytes=%.0f collections=%.2f rss_bytes=%d%n",
+                checksum, nanos[nanos.length / 10] / 1e3, (after.nanos - before.nanos) / 1e3 / count, (after.cpu - before.cpu) / 1e3 / count,
+                (after.garbage - before.garbage) / count, (after.collections - before.collections) * 10_000 / count, HostHog.residentBytes());
+    }
+}
