@@ -29,7 +29,8 @@ public final class TrainOnSpark {
                             GradientCollector collector = trainer.newGradientCollector()) {
                         NDManager owner = leaks ? model.getNDManager() : batch;
                         NDList input = new NDList(owner.randomNormal(new Shape(1024, 256)));
-                        collector.backward(trainer.forward(input).head().square().mean());
+                        collector.backward(
+                                trainer.forward(input).head().square().mean());
                     }
                     trainer.step();
                 }

@@ -69,7 +69,7 @@ void frees_blocks_from_before_it_was_there() {
 }
 
 void counts_a_shared_buffer_once() {
-  char buffer[300];
+  char buffer[300] = {};
   cpu_counter::adopt(buffer, sizeof buffer);
   cpu_counter::adopt(buffer, sizeof buffer);
   cpu_counter::release(buffer);

@@ -24,8 +24,18 @@ class OptionsTest {
     void theArgumentBeatsAPropertyWhichBeatsTheEnvironment() {
         Properties properties = new Properties();
         properties.putAll(Map.of("headroom.log-every", "2", "headroom.host-limit", "2 GiB"));
-        Options options = new Options("log-every=1", properties,
-                Map.of("HEADROOM_LOG_EVERY", "3", "HEADROOM_HOST_LIMIT", "3g", "HEADROOM_TRACE", "off", "HEADROOM_JAR", "mine"));
+        Options options = new Options(
+                "log-every=1",
+                properties,
+                Map.of(
+                        "HEADROOM_LOG_EVERY",
+                        "3",
+                        "HEADROOM_HOST_LIMIT",
+                        "3g",
+                        "HEADROOM_TRACE",
+                        "off",
+                        "HEADROOM_JAR",
+                        "mine"));
 
         assertThat(List.of(options.logEvery, options.hostLimit)).containsExactly(1L, 2 * GIB);
         assertThat(options.tracePath(Records.RUN)).isNull();
@@ -65,7 +75,8 @@ class OptionsTest {
     @Property(seed = "1")
     void anyArgumentGivesOnlyOneLineProblems(@ForAll String name, @ForAll String value) {
         for (String key : List.of(name, "trace", "metrics", "allocations", "host-limit")) {
-            assertThat(parse(key + "=" + value).problems).allSatisfy(problem -> assertThat(problem).hasLineCount(1));
+            assertThat(parse(key + "=" + value).problems)
+                    .allSatisfy(problem -> assertThat(problem).hasLineCount(1));
         }
     }
 }

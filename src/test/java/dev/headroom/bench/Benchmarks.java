@@ -31,7 +31,8 @@ public final class Benchmarks {
 
     public static void main(String[] args) throws Exception {
         Files.createDirectories(FOLDER);
-        for (String part : System.getProperty("parts", "steps,others,start,memory,report").split(",")) {
+        for (String part :
+                System.getProperty("parts", "steps,others,start,memory,report").split(",")) {
             System.out.println("\n" + part);
             switch (part) {
                 case "steps" -> steps();
@@ -49,21 +50,34 @@ public final class Benchmarks {
     }
 
     private static void steps() throws Exception {
-        for (String workload : List.of("resnet 40", "transformer 200", "tiny 30000", "predict 30", "predict-tiny 200")) {
+        for (String workload :
+                List.of("resnet 40", "transformer 200", "tiny 30000", "predict 30", "predict-tiny 200")) {
             compare(workload, () -> bench(bare(), workload), () -> bench(Jvm.in(FOLDER), workload));
         }
-        compare("tiny 20000 on the null GPU", () -> bench(bare().onNullGpu(2048), "tiny 20000"), () -> bench(Jvm.in(FOLDER).onNullGpu(2048), "tiny 20000"));
+        compare(
+                "tiny 20000 on the null GPU",
+                () -> bench(bare().onNullGpu(2048), "tiny 20000"),
+                () -> bench(Jvm.in(FOLDER).onNullGpu(2048), "tiny 20000"));
     }
 
     private static void others() throws Exception {
-        compare("tiny, with JFR's default recording", () -> bench(bare(), "tiny 30000"), () -> bench(bare().flags("-XX:StartFlightRecording"), "tiny 30000"));
-        compare("tiny, with DJL's listener", () -> bench(bare(), "tiny 600"), () -> bench(bare().flags("-Dlistener=true"), "tiny 600"));
+        compare(
+                "tiny, with JFR's default recording",
+                () -> bench(bare(), "tiny 30000"),
+                () -> bench(bare().flags("-XX:StartFlightRecording"), "tiny 30000"));
+        compare(
+                "tiny, with DJL's listener",
+                () -> bench(bare(), "tiny 600"),
+                () -> bench(bare().flags("-Dlistener=true"), "tiny 600"));
     }
 
     private static Map<String, Double> bench(Jvm jvm, String workload) throws Exception {
         Map<String, Double> figures = new HashMap<>();
         try (Child child = jvm.start(Bench.class, (Object[]) workload.split(" "))) {
-            Pattern.compile("(\\w+)=([\\d.]+)(?=\\s)").matcher(child.finish().out()).results().forEach(field -> figures.put(field.group(1), Double.valueOf(field.group(2))));
+            Pattern.compile("(\\w+)=([\\d.]+)(?=\\s)")
+                    .matcher(child.finish().out())
+                    .results()
+                    .forEach(field -> figures.put(field.group(1), Double.valueOf(field.group(2))));
         }
         Files.deleteIfExists(jvm.trace());
         return figures;
@@ -91,23 +105,37 @@ public final class Benchmarks {
     }
 
     /** The medians of each side, then the median and the quartiles of the pairs. */
-    private static void print(String figure, List<List<Map<String, Double>>> pairs, String format, DoubleBinaryOperator relation) {
-        double[] related = quartiles(pairs.stream().mapToDouble(pair -> relation.applyAsDouble(pair.get(0).get(figure), pair.get(1).get(figure))));
-        System.out.printf(Locale.ROOT, "  %-14s without %12.1f  with %12.1f  " + format + "%n", figure,
-                quartiles(pairs.stream().mapToDouble(pair -> pair.get(0).get(figure)))[1], quartiles(pairs.stream().mapToDouble(pair -> pair.get(1).get(figure)))[1],
-                related[1], related[0], related[2]);
+    private static void print(
+            String figure, List<List<Map<String, Double>>> pairs, String format, DoubleBinaryOperator relation) {
+        double[] related = quartiles(pairs.stream()
+                .mapToDouble(pair -> relation.applyAsDouble(
+                        pair.get(0).get(figure), pair.get(1).get(figure))));
+        System.out.printf(
+                Locale.ROOT,
+                "  %-14s without %12.1f  with %12.1f  " + format + "%n",
+                figure,
+                quartiles(pairs.stream().mapToDouble(pair -> pair.get(0).get(figure)))[1],
+                quartiles(pairs.stream().mapToDouble(pair -> pair.get(1).get(figure)))[1],
+                related[1],
+                related[0],
+                related[2]);
     }
 
     private static double[] quartiles(DoubleStream values) {
         double[] sorted = values.sorted().toArray();
         int last = sorted.length - 1;
-        return IntStream.rangeClosed(1, 3).mapToDouble(quarter -> (sorted[last * quarter / 4] + sorted[(last * quarter + 3) / 4]) / 2).toArray();
+        return IntStream.rangeClosed(1, 3)
+                .mapToDouble(quarter -> (sorted[last * quarter / 4] + sorted[(last * quarter + 3) / 4]) / 2)
+                .toArray();
     }
 
     private static void start() throws Exception {
         Path emptyAgent = FOLDER.resolve("empty-agent.jar");
-        Files.writeString(FOLDER.resolve("manifest"), "Premain-Class: " + NoDjl.class.getName() + "\nCan-Retransform-Classes: true\n");
-        Child.run(FOLDER, Jvm.JAVA.resolveSibling("jar"), "cfm", emptyAgent, "manifest").succeeded();
+        Files.writeString(
+                FOLDER.resolve("manifest"),
+                "Premain-Class: " + NoDjl.class.getName() + "\nCan-Retransform-Classes: true\n");
+        Child.run(FOLDER, Jvm.JAVA.resolveSibling("jar"), "cfm", emptyAgent, "manifest")
+                .succeeded();
         start("four steps of tiny", () -> Jvm.in(FOLDER), Bench.class, "tiny", 4);
         start("no DJL", () -> Jvm.in(FOLDER), NoDjl.class);
         start("no DJL, an agent that does nothing", () -> bare().flags("-javaagent:" + emptyAgent), NoDjl.class);
@@ -115,7 +143,11 @@ public final class Benchmarks {
 
     private static void start(String name, Supplier<Jvm> with, Class<?> program, Object... arguments) throws Exception {
         System.out.println(name);
-        print("wall_ms", pairs(3 * PAIRS, () -> wall(bare(), program, arguments), () -> wall(with.get(), program, arguments)), "added %.0f (%.0f to %.0f)", (bare, watched) -> watched - bare);
+        print(
+                "wall_ms",
+                pairs(3 * PAIRS, () -> wall(bare(), program, arguments), () -> wall(with.get(), program, arguments)),
+                "added %.0f (%.0f to %.0f)",
+                (bare, watched) -> watched - bare);
     }
 
     private static Map<String, Double> wall(Jvm jvm, Class<?> program, Object... arguments) throws Exception {
@@ -138,9 +170,11 @@ public final class Benchmarks {
                     Child with = watched.start(Bench.class, (Object[]) workload.split(" "))) {
                 long largestTrace = 0;
                 for (; with.isAlive(); Thread.sleep(50)) {
-                    largestTrace = Math.max(largestTrace, watched.trace().toFile().length());
+                    largestTrace =
+                            Math.max(largestTrace, watched.trace().toFile().length());
                 }
-                System.out.println(workload + ": added rss " + Sizes.format(rss(with) - rss(without)) + ", the trace at its largest " + Sizes.format(largestTrace));
+                System.out.println(workload + ": added rss " + Sizes.format(rss(with) - rss(without))
+                        + ", the trace at its largest " + Sizes.format(largestTrace));
             }
             Files.delete(watched.trace());
         }

@@ -29,9 +29,18 @@ final class ReportScale {
             Path page = folder.resolve("long.html");
             write(trace, steps);
             long start = System.nanoTime();
-            Child.run(folder, Jvm.JAVA, "-Xmx256m", "-jar", Jvm.JAR, "report", trace, "--html", page, "--force").succeeded();
-            System.out.printf(Locale.ROOT, "%,d steps, %s: %.1f s, a page of %s, peak kept: %b%n", steps, Sizes.format(Files.size(trace)), (System.nanoTime() - start) / 1e9,
-                    Sizes.format(Files.size(page)), Pattern.compile("\"peak\":\\[[\\d,]*," + SPIKE).matcher(Files.readString(page)).find());
+            Child.run(folder, Jvm.JAVA, "-Xmx256m", "-jar", Jvm.JAR, "report", trace, "--html", page, "--force")
+                    .succeeded();
+            System.out.printf(
+                    Locale.ROOT,
+                    "%,d steps, %s: %.1f s, a page of %s, peak kept: %b%n",
+                    steps,
+                    Sizes.format(Files.size(trace)),
+                    (System.nanoTime() - start) / 1e9,
+                    Sizes.format(Files.size(page)),
+                    Pattern.compile("\"peak\":\\[[\\d,]*," + SPIKE)
+                            .matcher(Files.readString(page))
+                            .find());
             Files.delete(trace);
         }
     }

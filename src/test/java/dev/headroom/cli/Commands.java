@@ -15,7 +15,10 @@ final class Commands {
     static Outcome run(Object... arguments) {
         StringWriter out = new StringWriter();
         StringWriter err = new StringWriter();
-        int status = Main.commands().setOut(new PrintWriter(out)).setErr(new PrintWriter(err)).execute(Stream.of(arguments).map(Object::toString).toArray(String[]::new));
+        int status = Main.commands()
+                .setOut(new PrintWriter(out))
+                .setErr(new PrintWriter(err))
+                .execute(Stream.of(arguments).map(Object::toString).toArray(String[]::new));
         return new Outcome(status, out.toString(), err.toString(), List.of());
     }
 

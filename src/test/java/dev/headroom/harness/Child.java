@@ -33,12 +33,14 @@ public final class Child implements AutoCloseable {
         err = Files.createTempFile("child", ".err");
         this.trace = trace;
         builder.environment().putAll(Map.of("DJL_OFFLINE", "true", "OPT_OUT_TRACKING", "true"));
-        process = builder.redirectOutput(out.toFile()).redirectError(err.toFile()).start();
+        process =
+                builder.redirectOutput(out.toFile()).redirectError(err.toFile()).start();
         process.getOutputStream().close();
     }
 
     public static Child start(Path folder, Object... command) throws IOException {
-        return new Child(new ProcessBuilder(Stream.of(command).map(Object::toString).toList()).directory(folder.toFile()), null);
+        return new Child(
+                new ProcessBuilder(Stream.of(command).map(Object::toString).toList()).directory(folder.toFile()), null);
     }
 
     public static Outcome run(Path folder, Object... command) throws Exception {
@@ -48,7 +50,10 @@ public final class Child implements AutoCloseable {
     }
 
     public static Optional<Path> onPath(String program) {
-        return Stream.of(System.getenv("PATH").split(File.pathSeparator)).map(folder -> Path.of(folder, program)).filter(Files::isExecutable).findFirst();
+        return Stream.of(System.getenv("PATH").split(File.pathSeparator))
+                .map(folder -> Path.of(folder, program))
+                .filter(Files::isExecutable)
+                .findFirst();
     }
 
     public static int freePort() throws IOException {
@@ -97,8 +102,11 @@ public final class Child implements AutoCloseable {
     }
 
     private Outcome await(Duration limit) throws Exception {
-        assertThat(process.waitFor(limit.toMillis(), TimeUnit.MILLISECONDS)).as("ended in time: %s", output()).isTrue();
-        List<TraceRecord> records = trace != null && Files.isRegularFile(trace) && Files.size(trace) > 0 ? Outcome.read(trace) : List.of();
+        assertThat(process.waitFor(limit.toMillis(), TimeUnit.MILLISECONDS))
+                .as("ended in time: %s", output())
+                .isTrue();
+        List<TraceRecord> records =
+                trace != null && Files.isRegularFile(trace) && Files.size(trace) > 0 ? Outcome.read(trace) : List.of();
         return new Outcome(process.exitValue(), read(out), read(err), records);
     }
 

@@ -22,11 +22,23 @@ public final class Installed {
     public static synchronized Path jar(String coordinates) throws Exception {
         String[] parts = coordinates.split(":");
         String classifier = parts.length > 3 ? parts[3] : "";
-        Path jar = Path.of(System.getProperty("localRepository", System.getProperty("user.home") + "/.m2/repository"), parts[0].replace('.', '/'), parts[1], parts[2],
+        Path jar = Path.of(
+                System.getProperty("localRepository", System.getProperty("user.home") + "/.m2/repository"),
+                parts[0].replace('.', '/'),
+                parts[1],
+                parts[2],
                 parts[1] + "-" + parts[2] + (classifier.isEmpty() ? "" : "-" + classifier) + ".jar");
         if (!Files.exists(jar)) {
-            Child.run(Jvm.ROOT.resolve("target"), "mvn", "-B", "-q", "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:get", "-Dtransitive=false",
-                    "-Dartifact=" + String.join(":", parts[0], parts[1], parts[2], "jar") + (classifier.isEmpty() ? "" : ":" + classifier)).succeeded();
+            Child.run(
+                            Jvm.ROOT.resolve("target"),
+                            "mvn",
+                            "-B",
+                            "-q",
+                            "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:get",
+                            "-Dtransitive=false",
+                            "-Dartifact=" + String.join(":", parts[0], parts[1], parts[2], "jar")
+                                    + (classifier.isEmpty() ? "" : ":" + classifier))
+                    .succeeded();
         }
         return jar;
     }
@@ -44,10 +56,17 @@ public final class Installed {
         List<Path> homes = new ArrayList<>(List.of(TOOLS.resolve("jdk" + release + "/lib/jvm")));
         if (Files.isDirectory(Path.of("/usr/lib/jvm"))) {
             try (Stream<Path> installed = Files.list(Path.of("/usr/lib/jvm"))) {
-                installed.filter(home -> home.getFileName().toString().contains("-" + release + "-")).forEach(homes::add);
+                installed
+                        .filter(home -> home.getFileName().toString().contains("-" + release + "-"))
+                        .forEach(homes::add);
             }
         }
-        return require(homes.stream().map(home -> home.resolve("bin/java")).filter(Files::isExecutable).findFirst(), "Java " + release + " is not installed");
+        return require(
+                homes.stream()
+                        .map(home -> home.resolve("bin/java"))
+                        .filter(Files::isExecutable)
+                        .findFirst(),
+                "Java " + release + " is not installed");
     }
 
     private static Path require(Optional<Path> found, String problem) {

@@ -49,7 +49,10 @@ public final class Jvm {
 
     /** Runs one of the jar's commands. */
     public static Outcome command(Path folder, Object... arguments) throws Exception {
-        return Child.run(folder, Stream.concat(Stream.of(JAVA, "-jar", JAR), Stream.of(arguments)).toArray());
+        return Child.run(
+                folder,
+                Stream.concat(Stream.of(JAVA, "-jar", JAR), Stream.of(arguments))
+                        .toArray());
     }
 
     /** The lines of the test programs that are marked {@code // CULPRIT label}, as a finding names them. */
@@ -58,7 +61,9 @@ public final class Jvm {
         try (Stream<Path> files = Files.list(ROOT.resolve("src/test/java/dev/headroom/programs"))) {
             for (Path file : files.toList()) {
                 List<String> lines = Files.readAllLines(file);
-                IntStream.range(0, lines.size()).filter(i -> lines.get(i).endsWith("// CULPRIT " + label)).forEach(i -> sites.add(file.getFileName() + ":" + (i + 1)));
+                IntStream.range(0, lines.size())
+                        .filter(i -> lines.get(i).endsWith("// CULPRIT " + label))
+                        .forEach(i -> sites.add(file.getFileName() + ":" + (i + 1)));
             }
         }
         assertThat(sites).as(label).isNotEmpty();
@@ -68,12 +73,18 @@ public final class Jvm {
     /** Returns the folder that holds the stand-in driver and the CUDA build of libtorch. */
     public static synchronized Path nullGpu() throws Exception {
         assumeTrue(!Boolean.getBoolean("skipNullGpu"), "-DskipNullGpu is set");
-        assumeTrue(System.getProperty("os.name").equals("Linux") && System.getProperty("os.arch").equals("amd64"), "the null GPU needs Linux on x86-64");
+        assumeTrue(
+                System.getProperty("os.name").equals("Linux")
+                        && System.getProperty("os.arch").equals("amd64"),
+                "the null GPU needs Linux on x86-64");
         if (!nullGpuBuilt) {
             Child.run(ROOT.resolve("target"), NULL_GPU, "true").succeeded();
             nullGpuBuilt = true;
         }
-        return Path.of(Child.run(ROOT, NULL_GPU, "printenv", "PYTORCH_LIBRARY_PATH").out().strip()).getParent();
+        return Path.of(Child.run(ROOT, NULL_GPU, "printenv", "PYTORCH_LIBRARY_PATH")
+                        .out()
+                        .strip())
+                .getParent();
     }
 
     public Jvm onNullGpu(int mebibytes) throws Exception {
@@ -136,7 +147,10 @@ public final class Jvm {
 
     public static List<Path> djlJars(Predicate<String> byName) throws IOException {
         try (Stream<Path> jars = Files.list(DJL)) {
-            return Stream.concat(Stream.of(PROGRAMS), jars.filter(jar -> byName.test(jar.getFileName().toString()))).toList();
+            return Stream.concat(
+                            Stream.of(PROGRAMS),
+                            jars.filter(jar -> byName.test(jar.getFileName().toString())))
+                    .toList();
         }
     }
 
@@ -151,7 +165,8 @@ public final class Jvm {
         command.addAll(flags);
         Stream.ofNullable(agent).forEach(command::add);
         command.addAll(laterFlags);
-        command.addAll(List.of("-cp", classPath.stream().map(Path::toString).collect(Collectors.joining(File.pathSeparator))));
+        command.addAll(
+                List.of("-cp", classPath.stream().map(Path::toString).collect(Collectors.joining(File.pathSeparator))));
         String name = program instanceof Class<?> type ? type.getName() : program.toString();
         if (name.matches("[A-Z]\\w+\\.[a-z].*")) {
             command.add("dev.headroom.programs.Scenario");
@@ -159,9 +174,12 @@ public final class Jvm {
         command.addAll(List.of(name.split(" ")));
         Stream.of(arguments).map(Object::toString).forEach(command::add);
         ProcessBuilder builder = new ProcessBuilder(command).directory(folder.toFile());
-        builder.environment().keySet().removeIf(variable -> variable.matches("(HEADROOM|PYTORCH|MALLOC)_.*|JAVA_TOOL_OPTIONS"));
+        builder.environment()
+                .keySet()
+                .removeIf(variable -> variable.matches("(HEADROOM|PYTORCH|MALLOC)_.*|JAVA_TOOL_OPTIONS"));
         // A machine with a card would otherwise run the CPU's tests on it.
-        builder.environment().putAll(environment.containsKey("NULLGPU_MIB") ? Map.of() : Map.of("CUDA_VISIBLE_DEVICES", ""));
+        builder.environment()
+                .putAll(environment.containsKey("NULLGPU_MIB") ? Map.of() : Map.of("CUDA_VISIBLE_DEVICES", ""));
         builder.environment().putAll(environment);
         return new Child(builder, trace);
     }

@@ -23,7 +23,9 @@ public record Outcome(int status, String out, String err, List<TraceRecord> reco
     public static List<TraceRecord> read(Path trace) throws IOException {
         List<TraceRecord> records = new ArrayList<>();
         try (InputStream in = Files.newInputStream(trace)) {
-            assertThat(TraceReader.read(in, records::add)).as("only a kill may cut the last line").allMatch(note -> note.contains("cut off"));
+            assertThat(TraceReader.read(in, records::add))
+                    .as("only a kill may cut the last line")
+                    .allMatch(note -> note.contains("cut off"));
         }
         return records;
     }
@@ -40,7 +42,11 @@ public record Outcome(int status, String out, String err, List<TraceRecord> reco
     /** It ran to its end, and so did the trace, with no error inside the agent. */
     public Outcome clean() {
         succeeded();
-        assertThat(all(End.class)).as(err).singleElement().extracting(End::agentErrors).isEqualTo(0L);
+        assertThat(all(End.class))
+                .as(err)
+                .singleElement()
+                .extracting(End::agentErrors)
+                .isEqualTo(0L);
         return this;
     }
 
@@ -64,17 +70,27 @@ public record Outcome(int status, String out, String err, List<TraceRecord> reco
     }
 
     public long peak(String device) {
-        return tally().peaks().stream().filter(peak -> peak.device().equals(device)).findFirst().orElseThrow().allocated();
+        return tally().peaks().stream()
+                .filter(peak -> peak.device().equals(device))
+                .findFirst()
+                .orElseThrow()
+                .allocated();
     }
 
     /** The rules that ever warned, withdrawn or not. */
     public List<String> warnings() {
-        return all(Finding.class).stream().filter(Finding::isWarning).map(Finding::rule).distinct().toList();
+        return all(Finding.class).stream()
+                .filter(Finding::isWarning)
+                .map(Finding::rule)
+                .distinct()
+                .toList();
     }
 
     /** The rule's first statement. */
     public Finding finding(String rule) {
-        return all(Finding.class).stream().filter(finding -> finding.rule().equals(rule)).findFirst()
+        return all(Finding.class).stream()
+                .filter(finding -> finding.rule().equals(rule))
+                .findFirst()
                 .orElseThrow(() -> new AssertionError("no " + rule + " in:\n" + err));
     }
 
@@ -87,6 +103,9 @@ public record Outcome(int status, String out, String err, List<TraceRecord> reco
     }
 
     public static DeviceMemory device(Step step, String name) {
-        return step.devices().stream().filter(device -> device.name().equals(name)).findFirst().orElseThrow();
+        return step.devices().stream()
+                .filter(device -> device.name().equals(name))
+                .findFirst()
+                .orElseThrow();
     }
 }

@@ -25,7 +25,8 @@ import java.util.Map;
 /** Records made up for the tests of what reads them. */
 public final class Records {
     public static final HostMemory HOST = host(GIB);
-    public static final Run RUN = new Run(1, 4711, "node", "2026-01-01T00:00:00Z", "", false, false, GIB, GIB, Map.of("djl", "0.36.0"), Map.of());
+    public static final Run RUN = new Run(
+            1, 4711, "node", "2026-01-01T00:00:00Z", "", false, false, GIB, GIB, Map.of("djl", "0.36.0"), Map.of());
     public static final End END = new End(1, 0, 0, false);
 
     private Records() {}
@@ -38,14 +39,36 @@ public final class Records {
     public static Step step(long number, long peak) {
         List<Usage> usage = List.of(new Usage("cuda:0", peak / 2, peak, peak));
         long start = 1000 * number;
-        return new Step(Kind.TRAIN, number, start + 900, "main",
-                List.of(new DeviceMemory("cuda:0", peak / 2, peak, peak, peak / 4, 0, 0, 0, 0, 8 * GIB, 0)), HOST,
-                List.of(new Step.Span(Phase.FORWARD, start, 300, usage), new Step.Span(Phase.BACKWARD, start + 300, 300, usage), new Step.Span(Phase.UPDATE, start + 600, 300, usage)),
-                20, 3);
+        return new Step(
+                Kind.TRAIN,
+                number,
+                start + 900,
+                "main",
+                List.of(new DeviceMemory("cuda:0", peak / 2, peak, peak, peak / 4, 0, 0, 0, 0, 8 * GIB, 0)),
+                HOST,
+                List.of(
+                        new Step.Span(Phase.FORWARD, start, 300, usage),
+                        new Step.Span(Phase.BACKWARD, start + 300, 300, usage),
+                        new Step.Span(Phase.UPDATE, start + 600, 300, usage)),
+                20,
+                3);
     }
 
     public static Finding warning(long id, String rule, String device, long bytes) {
-        return new Finding(id, rule, Finding.Level.WARN, 1, 1, device, bytes, 0, "", List.of("Train.java:41"), "it grows", "", "close it");
+        return new Finding(
+                id,
+                rule,
+                Finding.Level.WARN,
+                1,
+                1,
+                device,
+                bytes,
+                0,
+                "",
+                List.of("Train.java:41"),
+                "it grows",
+                "",
+                "close it");
     }
 
     public static byte[] bytes(List<? extends TraceRecord> records) throws IOException {

@@ -33,11 +33,17 @@ import org.springframework.boot.loader.tools.LibraryScope;
 import org.springframework.boot.loader.tools.Repackager;
 
 class AnyJvmIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @Test
     void aJvmWithoutDjlPrintsNothingAndLeavesNoFile() throws Exception {
-        Outcome run = Jvm.in(folder).withoutAgent().flags("-Djava.io.tmpdir=" + folder).env("JAVA_TOOL_OPTIONS", "-javaagent:" + Jvm.JAR).run(NoDjl.class).succeeded();
+        Outcome run = Jvm.in(folder)
+                .withoutAgent()
+                .flags("-Djava.io.tmpdir=" + folder)
+                .env("JAVA_TOOL_OPTIONS", "-javaagent:" + Jvm.JAR)
+                .run(NoDjl.class)
+                .succeeded();
 
         assertThat(run.err()).hasLineCount(1).startsWith("Picked up JAVA_TOOL_OPTIONS");
         assertThat(run.out()).isEqualToIgnoringNewLines("RESULT hello");
@@ -47,43 +53,84 @@ class AnyJvmIT {
     @Test
     void theJarAloneDoesEverythingWithNoOptions() throws Exception {
         Path jar = Files.copy(Jvm.JAR, folder.resolve("renamed agent.jar"));
-        Outcome run = Jvm.in(folder).withoutAgent().flags("-javaagent:" + jar, "-Djava.io.tmpdir=" + folder).run("Steps.oddSizes").succeeded();
+        Outcome run = Jvm.in(folder)
+                .withoutAgent()
+                .flags("-javaagent:" + jar, "-Djava.io.tmpdir=" + folder)
+                .run("Steps.oddSizes")
+                .succeeded();
 
-        assertThat(folder.toFile().list()).hasSize(2).anyMatch(name -> name.matches("headroom-\\d{8}-\\d{6}-\\d+\\.jsonl"));
+        assertThat(folder.toFile().list())
+                .hasSize(2)
+                .anyMatch(name -> name.matches("headroom-\\d{8}-\\d{6}-\\d+\\.jsonl"));
         assertThat(run.err()).doesNotContain("estimates");
-        assertThat(Child.run(folder, Jvm.JAVA, "-jar", jar, "report", ".", "--html", "page.html").succeeded().out()).startsWith("The run fits");
-        assertThat(Child.run(folder, Jvm.JAVA, "-jar", jar, "--version").succeeded().out()).matches("Headroom \\d+\\.\\d+\\.\\d+\\R");
+        assertThat(Child.run(folder, Jvm.JAVA, "-jar", jar, "report", ".", "--html", "page.html")
+                        .succeeded()
+                        .out())
+                .startsWith("The run fits");
+        assertThat(Child.run(folder, Jvm.JAVA, "-jar", jar, "--version")
+                        .succeeded()
+                        .out())
+                .matches("Headroom \\d+\\.\\d+\\.\\d+\\R");
     }
 
     @Test
     void aBadOptionOrASecondAgentGetsOneLineAndTheApplicationRuns() throws Exception {
-        Outcome run = Jvm.in(folder).options("log-evry=3").flagsAfterAgent("-javaagent:" + Jvm.JAR).run("Steps.oddSizes").clean();
+        Outcome run = Jvm.in(folder)
+                .options("log-evry=3")
+                .flagsAfterAgent("-javaagent:" + Jvm.JAR)
+                .run("Steps.oddSizes")
+                .clean();
 
-        assertThat(run.err()).containsOnlyOnce("unknown option 'log-evry'; the options are").containsOnlyOnce("is given twice").containsOnlyOnce("summary of");
+        assertThat(run.err())
+                .containsOnlyOnce("unknown option 'log-evry'; the options are")
+                .containsOnlyOnce("is given twice")
+                .containsOnlyOnce("summary of");
     }
 
     @Test
     void logsThroughSlf4jOnlyIfItHasAProvider() throws Exception {
-        assertThat(Jvm.in(folder).run("Steps.oddSizes").clean().err()).contains("INFO headroom - [headroom] step 1 train");
-        assertThat(Jvm.in(folder).classPath(Jvm.djlJars(jar -> !jar.startsWith("slf4j-simple"))).run("Steps.oddSizes").clean().err()).contains("\n[headroom] step 1 train");
+        assertThat(Jvm.in(folder).run("Steps.oddSizes").clean().err())
+                .contains("INFO headroom - [headroom] step 1 train");
+        assertThat(Jvm.in(folder)
+                        .classPath(Jvm.djlJars(jar -> !jar.startsWith("slf4j-simple")))
+                        .run("Steps.oddSizes")
+                        .clean()
+                        .err())
+                .contains("\n[headroom] step 1 train");
     }
 
     @Test
     void onJava25NoWarningIsOfTheAgentsMaking() throws Exception {
-        Outcome run = Jvm.in(folder).java(Installed.java(25)).onNullGpu(1024).flags("-Xverify:all").run("Saves.hostCopies").clean();
+        Outcome run = Jvm.in(folder)
+                .java(Installed.java(25))
+                .onNullGpu(1024)
+                .flags("-Xverify:all")
+                .run("Saves.hostCopies")
+                .clean();
 
         assertThat(run.warnings()).containsExactly("checkpoint-spike");
-        assertThat(jvmWarnings(run)).isEqualTo(jvmWarnings(Jvm.in(folder).java(Installed.java(25)).onNullGpu(1024).withoutAgent().run("Gpus.withoutTrainer")));
+        assertThat(jvmWarnings(run))
+                .isEqualTo(jvmWarnings(Jvm.in(folder)
+                        .java(Installed.java(25))
+                        .onNullGpu(1024)
+                        .withoutAgent()
+                        .run("Gpus.withoutTrainer")));
     }
 
     private static List<String> jvmWarnings(Outcome run) {
-        return run.err().lines().filter(line -> line.startsWith("WARNING") || line.contains("VM warning")).toList();
+        return run.err()
+                .lines()
+                .filter(line -> line.startsWith("WARNING") || line.contains("VM warning"))
+                .toList();
     }
 
     @Test
     void aJvmThatIsTooOldGetsOneLineAndRuns() throws Exception {
-        Path source = Files.writeString(folder.resolve("Old.java"), "class Old { public static void main(String[] a) { System.out.print(\"ran\"); } }");
-        Outcome run = Child.run(folder, Installed.java(11), "-javaagent:" + Jvm.JAR, source).succeeded();
+        Path source = Files.writeString(
+                folder.resolve("Old.java"),
+                "class Old { public static void main(String[] a) { System.out.print(\"ran\"); } }");
+        Outcome run = Child.run(folder, Installed.java(11), "-javaagent:" + Jvm.JAR, source)
+                .succeeded();
 
         assertThat(run.err()).hasLineCount(1).contains("needs Java 17 or later");
         assertThat(run.out()).isEqualTo("ran");
@@ -92,33 +139,64 @@ class AnyJvmIT {
     @ParameterizedTest
     @ValueSource(strings = {"open", "strict"})
     void findsDjlInAChildLoader(String strictness) throws Exception {
-        Outcome run = Jvm.in(folder).classPath(List.of(Jvm.PROGRAMS)).run(ChildLoader.class, Jvm.DJL, 50, strictness).clean();
+        Outcome run = Jvm.in(folder)
+                .classPath(List.of(Jvm.PROGRAMS))
+                .run(ChildLoader.class, Jvm.DJL, 50, strictness)
+                .clean();
 
         assertThat(run.steps(Kind.TRAIN)).hasSize(50);
-        assertThat(run.results()).isEqualTo(Jvm.in(folder).withoutAgent().classPath(List.of(Jvm.PROGRAMS)).run(ChildLoader.class, Jvm.DJL, 50, strictness).results());
+        assertThat(run.results())
+                .isEqualTo(Jvm.in(folder)
+                        .withoutAgent()
+                        .classPath(List.of(Jvm.PROGRAMS))
+                        .run(ChildLoader.class, Jvm.DJL, 50, strictness)
+                        .results());
     }
 
     @Test
     void findsDjlInASpringBootJar() throws Exception {
         Path jar = folder.resolve("app.jar");
-        Child.run(folder, Jvm.JAVA.resolveSibling("jar"), "cf", jar, "-C", Jvm.PROGRAMS, "dev/headroom/programs").succeeded();
+        Child.run(folder, Jvm.JAVA.resolveSibling("jar"), "cf", jar, "-C", Jvm.PROGRAMS, "dev/headroom/programs")
+                .succeeded();
         Repackager repackager = new Repackager(jar.toFile());
         repackager.setMainClass(Scenario.class.getName());
         repackager.repackage(libraries -> {
-            for (Path library : Jvm.djlJars(name -> true).stream().filter(Files::isRegularFile).toList()) {
+            for (Path library : Jvm.djlJars(name -> true).stream()
+                    .filter(Files::isRegularFile)
+                    .toList()) {
                 libraries.library(new Library(library.toFile(), LibraryScope.COMPILE));
             }
         });
 
-        assertThat(Jvm.in(folder).run("-jar", jar, "Leaks.unclosedManagers").clean().finding("leak").sites()).first().isIn(Jvm.culprits("unclosedManagers"));
+        assertThat(Jvm.in(folder)
+                        .run("-jar", jar, "Leaks.unclosedManagers")
+                        .clean()
+                        .finding("leak")
+                        .sites())
+                .first()
+                .isIn(Jvm.culprits("unclosedManagers"));
     }
 
     @Test
     void leavesTheApplicationItsOwnLibraries() throws Exception {
-        List<Path> own = List.of(Installed.jar("net.bytebuddy:byte-buddy:1.12.23"), Installed.jar("org.bytedeco:javacpp:1.5.9"), Installed.jar("com.fasterxml.jackson.core:jackson-core:2.13.5"));
-        Outcome run = Jvm.in(folder).onNullGpu(1024).alsoOnClassPath(own).flags("-Dorg.bytedeco.javacpp.maxPhysicalBytes=1").run("Neighbours.ownLibraries").clean();
+        List<Path> own = List.of(
+                Installed.jar("net.bytebuddy:byte-buddy:1.12.23"),
+                Installed.jar("org.bytedeco:javacpp:1.5.9"),
+                Installed.jar("com.fasterxml.jackson.core:jackson-core:2.13.5"));
+        Outcome run = Jvm.in(folder)
+                .onNullGpu(1024)
+                .alsoOnClassPath(own)
+                .flags("-Dorg.bytedeco.javacpp.maxPhysicalBytes=1")
+                .run("Neighbours.ownLibraries")
+                .clean();
 
-        assertThat(run.results()).containsExactly("RESULT byte-buddy-1.12.23.jar", "RESULT javacpp-1.5.9.jar", "RESULT jackson-core-2.13.5.jar", "RESULT true", "RESULT done");
+        assertThat(run.results())
+                .containsExactly(
+                        "RESULT byte-buddy-1.12.23.jar",
+                        "RESULT javacpp-1.5.9.jar",
+                        "RESULT jackson-core-2.13.5.jar",
+                        "RESULT true",
+                        "RESULT done");
         assertThat(run.last(Run.class).versions()).as("NVML has loaded").containsKey("driver");
     }
 
@@ -126,9 +204,17 @@ class AnyJvmIT {
     @ValueSource(booleans = {true, false})
     void runsBesideTheOpenTelemetryAgent(boolean oursFirst) throws Exception {
         String other = "-javaagent:" + Installed.jar("io.opentelemetry.javaagent:opentelemetry-javaagent:2.26.1");
-        Jvm jvm = Jvm.in(folder).flags("-Dotel.traces.exporter=none", "-Dotel.metrics.exporter=none", "-Dotel.logs.exporter=none",
-                "-Dotel.resource.providers.aws.enabled=false", "-Dotel.resource.providers.gcp.enabled=false", "-Dotel.resource.providers.azure.enabled=false");
-        Outcome run = (oursFirst ? jvm.flagsAfterAgent(other) : jvm.flags(other)).run("Leaks.unclosedManagers").clean();
+        Jvm jvm = Jvm.in(folder)
+                .flags(
+                        "-Dotel.traces.exporter=none",
+                        "-Dotel.metrics.exporter=none",
+                        "-Dotel.logs.exporter=none",
+                        "-Dotel.resource.providers.aws.enabled=false",
+                        "-Dotel.resource.providers.gcp.enabled=false",
+                        "-Dotel.resource.providers.azure.enabled=false");
+        Outcome run = (oursFirst ? jvm.flagsAfterAgent(other) : jvm.flags(other))
+                .run("Leaks.unclosedManagers")
+                .clean();
 
         assertThat(run.finding("leak").sites()).first().isIn(Jvm.culprits("unclosedManagers"));
         assertThat(run.err()).contains("opentelemetry-javaagent - version").doesNotContain("ERROR");
@@ -136,8 +222,20 @@ class AnyJvmIT {
 
     /** In a mount namespace of its own, which leaves the machine's mounts alone. */
     private Jvm withMount(String mount) throws Exception {
-        assumeTrue(Child.run(folder, "unshare", "--mount", "--map-root-user", "true").status() == 0, "this machine allows no mount namespace");
-        return Jvm.in(folder).under("unshare", "--mount", "--map-root-user", "sh", "-c", "mount -t tmpfs " + mount + " && exec \"$@\"", "sh");
+        assumeTrue(
+                Child.run(folder, "unshare", "--mount", "--map-root-user", "true")
+                                .status()
+                        == 0,
+                "this machine allows no mount namespace");
+        return Jvm.in(folder)
+                .under(
+                        "unshare",
+                        "--mount",
+                        "--map-root-user",
+                        "sh",
+                        "-c",
+                        "mount -t tmpfs " + mount + " && exec \"$@\"",
+                        "sh");
     }
 
     @ParameterizedTest
@@ -150,14 +248,25 @@ class AnyJvmIT {
         Outcome run = withMount(mount).flags(flags).run("Steps.oddSizes").clean();
         assertThat(run.last(Notice.class).message()).contains(reason, "tmpdir=FOLDER");
         assertThat(run.last(Run.class).estimated()).isTrue();
-        assertThat(withMount(mount).flags(flags).options("tmpdir=" + folder).run("Steps.oddSizes").clean().last(Run.class).estimated()).isFalse();
+        assertThat(withMount(mount)
+                        .flags(flags)
+                        .options("tmpdir=" + folder)
+                        .run("Steps.oddSizes")
+                        .clean()
+                        .last(Run.class)
+                        .estimated())
+                .isFalse();
     }
 
     /** What users of macOS and Windows get: no probe, and no /proc. */
     @Test
     void estimatesNeedNoProc() throws Exception {
         Path home = Jvm.JAVA.getParent().getParent();
-        Outcome run = withMount("none /proc").env("LD_LIBRARY_PATH", home.resolve("lib").toString()).options("tmpdir=/absent").run("Leaks.unclosedManagers").clean();
+        Outcome run = withMount("none /proc")
+                .env("LD_LIBRARY_PATH", home.resolve("lib").toString())
+                .options("tmpdir=/absent")
+                .run("Leaks.unclosedManagers")
+                .clean();
 
         assertThat(run.last(Run.class).estimated()).isTrue();
         assertThat(run.last(Step.class).host().limit()).isPositive();
@@ -166,11 +275,17 @@ class AnyJvmIT {
     }
 
     @ParameterizedTest
-    @CsvSource({"Leaks.gradientWrappers, handle-leak", "Graphs.workerThread, grad-in-validation", "Graphs.trainingMode, train-mode-validation", "Healthy.gan, ''"})
+    @CsvSource({
+        "Leaks.gradientWrappers, handle-leak",
+        "Graphs.workerThread, grad-in-validation",
+        "Graphs.trainingMode, train-mode-validation",
+        "Healthy.gan, ''"
+    })
     void estimatesKeepTheRulesThatTheyCan(String scenario, String rule) throws Exception {
         Outcome run = Jvm.in(folder).options("tmpdir=/absent").run(scenario).clean();
 
-        assertThat(run.all(Finding.class).stream().map(Finding::rule).distinct().collect(Collectors.joining())).isEqualTo(rule);
+        assertThat(run.all(Finding.class).stream().map(Finding::rule).distinct().collect(Collectors.joining()))
+                .isEqualTo(rule);
     }
 
     @ParameterizedTest
@@ -180,9 +295,21 @@ class AnyJvmIT {
         for (File library : Jvm.nullGpu().resolve("torch").toFile().listFiles()) {
             Files.createSymbolicLink(torch.resolve(library.getName()), library.toPath());
         }
-        Child.run(folder, "unzip", "-qj", Jvm.DJL.resolve("pytorch-jni-2.7.1-0.36.0.jar"), "*/linux-x86_64/cu128/libdjl_torch.so", "-d", torch).succeeded();
+        Child.run(
+                        folder,
+                        "unzip",
+                        "-qj",
+                        Jvm.DJL.resolve("pytorch-jni-2.7.1-0.36.0.jar"),
+                        "*/linux-x86_64/cu128/libdjl_torch.so",
+                        "-d",
+                        torch)
+                .succeeded();
 
-        Outcome run = Jvm.in(folder).onNullGpu(1024).under("env", "PYTORCH_VERSION=" + claimed, "PYTORCH_LIBRARY_PATH=" + torch).run("Gpus.slowSteps").clean();
+        Outcome run = Jvm.in(folder)
+                .onNullGpu(1024)
+                .under("env", "PYTORCH_VERSION=" + claimed, "PYTORCH_LIBRARY_PATH=" + torch)
+                .run("Gpus.slowSteps")
+                .clean();
 
         DeviceMemory gpu = Outcome.device(run.last(Step.class), "cuda:0");
         assertThat(run.err()).containsOnlyOnce(reason);

@@ -22,7 +22,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class AttachIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     private void assertRefused(String reason, Outcome command) {
         assertThat(command.err()).hasLineCount(1).contains(reason);
@@ -31,14 +32,22 @@ class AttachIT {
 
     @Test
     void attachesDetachesAndAttachesAgain() throws Exception {
-        String checksum = Jvm.in(folder).withoutAgent().run(LongRun.class, 2, 0).results().get(0).replaceFirst(" steps=.*", "");
+        String checksum = Jvm.in(folder)
+                .withoutAgent()
+                .run(LongRun.class, 2, 0)
+                .results()
+                .get(0)
+                .replaceFirst(" steps=.*", "");
         try (Child child = Jvm.in(folder).withoutAgent().start(LongRun.class, 25, 40)) {
             child.awaitOutput("step 5\n");
             assertRefused("has no Headroom to detach", Jvm.command(folder, "detach", child.pid()));
             assertRefused("unknown option 'colour'", Jvm.command(folder, "attach", child.pid(), "colour=red"));
             for (String name : List.of("first.jsonl", "second.jsonl")) {
                 Path trace = folder.resolve(name);
-                assertThat(Jvm.command(folder, "attach", child.pid(), "trace=" + name).succeeded().out()).contains(trace.toString());
+                assertThat(Jvm.command(folder, "attach", child.pid(), "trace=" + name)
+                                .succeeded()
+                                .out())
+                        .contains(trace.toString());
                 assertRefused("already has Headroom", Jvm.command(folder, "attach", child.pid()));
                 Child.until("steps", () -> Outcome.of(trace).steps(Kind.TRAIN).size() > 10);
                 Jvm.command(folder, "detach", child.pid()).succeeded();
@@ -48,8 +57,12 @@ class AttachIT {
                 assertThat(run.last(Notice.class).message()).contains("CPU tensors made before now", "are not seen");
                 assertThat(run.last(Census.class).devices().get(0).parameters()).isEqualTo(4 * (16 * 32 + 32 + 32 + 1));
                 assertThat(run.all(Finding.class)).isEmpty();
-                Child.until("the agent's threads to end", () ->
-                        !Child.run(folder, Jvm.JAVA.resolveSibling("jcmd"), child.pid(), "Thread.print").succeeded().out().contains("\"headroom-"));
+                Child.until(
+                        "the agent's threads to end",
+                        () -> !Child.run(folder, Jvm.JAVA.resolveSibling("jcmd"), child.pid(), "Thread.print")
+                                .succeeded()
+                                .out()
+                                .contains("\"headroom-"));
             }
             assertThat(child.await().succeeded().out()).contains(checksum);
             assertThat(child.output()).contains("[headroom] step 1 train", "detached after");
@@ -59,26 +72,39 @@ class AttachIT {
     @Test
     void hasExactCudaFiguresAtOnce() throws Exception {
         Jvm fromTheStart = Jvm.in(folder).onNullGpu(1024);
-        DeviceMemory expected = Outcome.device(fromTheStart.run(LongRun.class, 1).clean().steps(Kind.TRAIN).get(5), "cuda:0");
+        DeviceMemory expected = Outcome.device(
+                fromTheStart.run(LongRun.class, 1).clean().steps(Kind.TRAIN).get(5), "cuda:0");
         try (Child child = Jvm.in(folder).onNullGpu(1024).withoutAgent().start(LongRun.class)) {
             child.awaitOutput("step 20\n");
-            Jvm.command(folder, "attach", child.pid(), "trace=late.jsonl,log-every=5").succeeded();
+            Jvm.command(folder, "attach", child.pid(), "trace=late.jsonl,log-every=5")
+                    .succeeded();
             child.awaitOutput("[headroom] step 5 train  cuda:0").terminate();
         }
 
-        DeviceMemory seen = Outcome.device(Outcome.of(folder.resolve("late.jsonl")).clean().steps(Kind.TRAIN).get(2), "cuda:0");
-        assertThat(List.of(seen.allocated(), seen.reserved(), seen.peak())).containsExactly(expected.allocated(), expected.reserved(), expected.peak());
+        DeviceMemory seen = Outcome.device(
+                Outcome.of(folder.resolve("late.jsonl"))
+                        .clean()
+                        .steps(Kind.TRAIN)
+                        .get(2),
+                "cuda:0");
+        assertThat(List.of(seen.allocated(), seen.reserved(), seen.peak()))
+                .containsExactly(expected.allocated(), expected.reserved(), expected.peak());
     }
 
     @Test
     void waitsInAJvmThatHasNoEngineYet() throws Exception {
-        try (Child child = Jvm.in(folder).withoutAgent().start("Steps.oddSizes later").awaitOutput("waiting")) {
-            assertThat(Jvm.command(folder, "attach", child.pid(), "trace=early.jsonl").succeeded().out()).contains("waits for DJL");
+        try (Child child =
+                Jvm.in(folder).withoutAgent().start("Steps.oddSizes later").awaitOutput("waiting")) {
+            assertThat(Jvm.command(folder, "attach", child.pid(), "trace=early.jsonl")
+                            .succeeded()
+                            .out())
+                    .contains("waits for DJL");
             Files.createFile(folder.resolve("go"));
             child.await().succeeded();
         }
 
-        assertThat(Outcome.of(folder.resolve("early.jsonl")).clean().steps(Kind.TRAIN)).hasSize(6);
+        assertThat(Outcome.of(folder.resolve("early.jsonl")).clean().steps(Kind.TRAIN))
+                .hasSize(6);
     }
 
     @Test
@@ -92,7 +118,11 @@ class AttachIT {
 
     @Test
     void saysWhenAttachingIsDisabled() throws Exception {
-        try (Child child = Jvm.in(folder).withoutAgent().flags("-XX:+DisableAttachMechanism").start(NoDjl.class, 60_000).awaitOutput("hello")) {
+        try (Child child = Jvm.in(folder)
+                .withoutAgent()
+                .flags("-XX:+DisableAttachMechanism")
+                .start(NoDjl.class, 60_000)
+                .awaitOutput("hello")) {
             assertRefused("does not allow attaching", Jvm.command(folder, "attach", child.pid()));
         }
     }
@@ -102,9 +132,21 @@ class AttachIT {
         assumeTrue(System.getProperty("user.name").equals("root"), "only root can run a command as another user");
         Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwxr-xr-x"));
         Path jar = Files.copy(Jvm.JAR, folder.resolve("headroom.jar"));
-        try (Child child = Jvm.in(folder).withoutAgent().start(NoDjl.class, 60_000).awaitOutput("hello")) {
-            assertRefused("belongs to root; run this as that user",
-                    Child.run(folder, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", Jvm.JAVA, "-jar", jar, "attach", child.pid()));
+        try (Child child =
+                Jvm.in(folder).withoutAgent().start(NoDjl.class, 60_000).awaitOutput("hello")) {
+            assertRefused(
+                    "belongs to root; run this as that user",
+                    Child.run(
+                            folder,
+                            "setpriv",
+                            "--reuid=65534",
+                            "--regid=65534",
+                            "--clear-groups",
+                            Jvm.JAVA,
+                            "-jar",
+                            jar,
+                            "attach",
+                            child.pid()));
         }
     }
 }

@@ -17,7 +17,8 @@ import org.junit.jupiter.api.io.TempDir;
 class CheckpointIT {
     private static final String RULE = "checkpoint-spike";
 
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @Test
     void warnsBeforeASaveThatTheProcessDoesNotSurvive() throws Exception {
@@ -30,13 +31,27 @@ class CheckpointIT {
         assertThat(finding.sites()).isEqualTo(Jvm.culprits("largeTensor"));
         assertThat(Jvm.command(folder, "report", small.trace()).out()).contains("heap", finding.fix());
 
-        assertThat(Jvm.in(folder).flags(flagIn(finding)).run("Saves.largeTensor").clean().warnings()).isEmpty();
-        assertThat(Jvm.in(folder).flags("-Xmx160m").run("Saves.largeTensor fixed").clean().warnings()).as("split").isEmpty();
+        assertThat(Jvm.in(folder)
+                        .flags(flagIn(finding))
+                        .run("Saves.largeTensor")
+                        .clean()
+                        .warnings())
+                .isEmpty();
+        assertThat(Jvm.in(folder)
+                        .flags("-Xmx160m")
+                        .run("Saves.largeTensor fixed")
+                        .clean()
+                        .warnings())
+                .as("split")
+                .isEmpty();
     }
 
     @Test
     void seesTheSpikeThatComesAndGoesInsideASave() throws Exception {
-        Outcome run = Jvm.in(folder).options("host-limit=512m").run("Saves.largeTensor").clean();
+        Outcome run = Jvm.in(folder)
+                .options("host-limit=512m")
+                .run("Saves.largeTensor")
+                .clean();
 
         CheckpointEnd end = run.last(CheckpointEnd.class);
         long predicted = run.last(Checkpoint.class).need().host();
@@ -46,7 +61,12 @@ class CheckpointIT {
         assertThat(run.err()).containsSubsequence("WARN checkpoint-spike", "Model.save took");
 
         String enough = run.finding(RULE).fix().replaceFirst(".* at least ", "");
-        assertThat(Jvm.in(folder).options("host-limit=" + enough).run("Saves.largeTensor").clean().warnings()).isEmpty();
+        assertThat(Jvm.in(folder)
+                        .options("host-limit=" + enough)
+                        .run("Saves.largeTensor")
+                        .clean()
+                        .warnings())
+                .isEmpty();
     }
 
     @Test
@@ -56,7 +76,12 @@ class CheckpointIT {
 
         assertThat(died.warnings()).containsExactly(RULE, "out-of-memory");
         assertThat(died.finding(RULE).sites()).isEqualTo(Jvm.culprits("load"));
-        assertThat(Jvm.in(folder).flags(flagIn(died.finding(RULE))).run("Saves.load").clean().warnings()).isEmpty();
+        assertThat(Jvm.in(folder)
+                        .flags(flagIn(died.finding(RULE)))
+                        .run("Saves.load")
+                        .clean()
+                        .warnings())
+                .isEmpty();
     }
 
     private static String flagIn(Finding finding) {
@@ -66,12 +91,15 @@ class CheckpointIT {
     @Test
     void reportsTheHostCopiesOfAGpuModelAndAScopeFreesThem() throws Exception {
         Outcome faulty = Jvm.in(folder).onNullGpu(1024).run("Saves.hostCopies").clean();
-        Outcome fixed = Jvm.in(folder).onNullGpu(1024).run("Saves.hostCopies fixed").clean();
+        Outcome fixed =
+                Jvm.in(folder).onNullGpu(1024).run("Saves.hostCopies fixed").clean();
 
         long model = 10 * 4 * (1024 * 1024 + 1024);
         assertThat(faulty.warnings()).containsExactly(RULE);
         assertThat(faulty.finding(RULE).sites()).isEqualTo(Jvm.culprits("hostCopies"));
-        assertThat(faulty.all(CheckpointEnd.class)).extracting(CheckpointEnd::copies).containsExactly(model, model, model, model);
+        assertThat(faulty.all(CheckpointEnd.class))
+                .extracting(CheckpointEnd::copies)
+                .containsExactly(model, model, model, model);
         assertThat(faulty.last(Finding.class).bytes()).isEqualTo(4 * model);
         assertThat(fixed.all(Finding.class)).isEmpty();
         assertThat(Outcome.device(fixed.last(Step.class), "cpu").allocated()).isLessThan(MIB);
@@ -81,6 +109,7 @@ class CheckpointIT {
     void treatsALargeListAsACheckpoint() throws Exception {
         Checkpoint list = Jvm.in(folder).run("Saves.list").clean().last(Checkpoint.class);
 
-        assertThat(List.of(list.call(), list.bytes(), list.need().heap())).containsExactly("NDList.encode", 48 * MIB, 40 * MIB);
+        assertThat(List.of(list.call(), list.bytes(), list.need().heap()))
+                .containsExactly("NDList.encode", 48 * MIB, 40 * MIB);
     }
 }

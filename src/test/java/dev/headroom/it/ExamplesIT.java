@@ -12,17 +12,28 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class ExamplesIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @ParameterizedTest
-    @CsvSource({"Healthy, ''", "Leak, leak", "GradInValidation, grad-in-validation", "TrainModeValidation, train-mode-validation",
-            "HandleLeak, handle-leak", "DirectBufferGarbage, direct-buffer-garbage"})
+    @CsvSource({
+        "Healthy, ''",
+        "Leak, leak",
+        "GradInValidation, grad-in-validation",
+        "TrainModeValidation, train-mode-validation",
+        "HandleLeak, handle-leak",
+        "DirectBufferGarbage, direct-buffer-garbage"
+    })
     void onTheCpu(String example, String rules) throws Exception {
         assertThat(rulesOf(Jvm.in(folder).run(example).clean())).isEqualTo(rules);
     }
 
     @ParameterizedTest
-    @CsvSource({"CheckpointSpike, checkpoint-spike", "Fragmentation, fragmentation out-of-memory", "OutOfMemory, low-headroom out-of-memory"})
+    @CsvSource({
+        "CheckpointSpike, checkpoint-spike",
+        "Fragmentation, fragmentation out-of-memory",
+        "OutOfMemory, low-headroom out-of-memory"
+    })
     void onTheNullGpu(String example, String rules) throws Exception {
         assertThat(rulesOf(Jvm.in(folder).onNullGpu(2048).run(example))).isEqualTo(rules);
     }

@@ -19,11 +19,13 @@ import org.junit.jupiter.api.io.TempDir;
 class ExportIT {
     private static final Path READERS = Jvm.ROOT.resolve("src/test/resources");
 
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     private Path export(Jvm jvm, String format) throws Exception {
         Path file = folder.resolve("export." + format);
-        Jvm.command(folder, "export", jvm.trace(), "--format", format, "-o", file).succeeded();
+        Jvm.command(folder, "export", jvm.trace(), "--format", format, "-o", file)
+                .succeeded();
         return file;
     }
 
@@ -34,11 +36,20 @@ class ExportIT {
         jvm.run("Graphs.openCollector").clean();
         Path file = export(jvm, "perfetto");
 
-        List<String> slices = Child.run(folder, Installed.program("node"), READERS.resolve("read-perfetto.mjs"), engine, file).succeeded().out().lines().toList();
-        assertThat(Collections.frequency(slices, "main: train step [forward,backward,update]")).as("%s", slices).isEqualTo(5);
+        List<String> slices = Child.run(
+                        folder, Installed.program("node"), READERS.resolve("read-perfetto.mjs"), engine, file)
+                .succeeded()
+                .out()
+                .lines()
+                .toList();
+        assertThat(Collections.frequency(slices, "main: train step [forward,backward,update]"))
+                .as("%s", slices)
+                .isEqualTo(5);
         assertThat(Collections.frequency(slices, "main: eval step [validate]")).isEqualTo(20);
         assertThat(slices).contains("findings: WARN grad-in-validation []");
-        assertThat(Files.readString(file)).startsWith("[{\"name\":\"process_name\"").contains("{\"name\":\"cpu\",\"cat\":\"headroom\",\"ph\":\"C\"");
+        assertThat(Files.readString(file))
+                .startsWith("[{\"name\":\"process_name\"")
+                .contains("{\"name\":\"cpu\",\"cat\":\"headroom\",\"ph\":\"C\"");
     }
 
     @Test
@@ -46,9 +57,16 @@ class ExportIT {
         Jvm jvm = Jvm.in(folder).onNullGpu(1024).options("allocations=3-4");
         Outcome run = jvm.run("Gpus.withoutTrainer").clean();
 
-        List<Long> sizes = run.all(Allocations.class).stream().flatMap(part -> part.events().stream()).map(Allocations.Allocation::bytes).toList();
-        assertThat(sizes).as("the batches of steps 3 and 4").contains(300 * 1024L, 400 * 1024L).doesNotContain(100 * 1024L, 500 * 1024L);
-        assertThat(readWithPyTorch(jvm)).contains("Device 0", "free completed for", "Steps.java", "Steps.withoutTrainer");
+        List<Long> sizes = run.all(Allocations.class).stream()
+                .flatMap(part -> part.events().stream())
+                .map(Allocations.Allocation::bytes)
+                .toList();
+        assertThat(sizes)
+                .as("the batches of steps 3 and 4")
+                .contains(300 * 1024L, 400 * 1024L)
+                .doesNotContain(100 * 1024L, 500 * 1024L);
+        assertThat(readWithPyTorch(jvm))
+                .contains("Device 0", "free completed for", "Steps.java", "Steps.withoutTrainer");
     }
 
     @Test
@@ -56,22 +74,41 @@ class ExportIT {
         Jvm jvm = Jvm.in(folder);
         jvm.run("Leaks.inputOnModelManager").clean();
 
-        assertThat(readWithPyTorch(jvm)).contains(Jvm.culprits("inputOnModelManager").get(0));
+        assertThat(readWithPyTorch(jvm))
+                .contains(Jvm.culprits("inputOnModelManager").get(0));
     }
 
     private String readWithPyTorch(Jvm jvm) throws Exception {
         Path reader = Installed.tool("pytorch/lib/python3.12/site-packages/torch/cuda/_memory_viz.py");
-        return Child.run(folder, Installed.program("python3"), READERS.resolve("read-memory-viz.py"), reader, export(jvm, "memory-viz")).succeeded().out();
+        return Child.run(
+                        folder,
+                        Installed.program("python3"),
+                        READERS.resolve("read-memory-viz.py"),
+                        reader,
+                        export(jvm, "memory-viz"))
+                .succeeded()
+                .out();
     }
 
     @Test
     void namesStayTextInTheCsvAndTheLog() throws Exception {
         Jvm jvm = Jvm.in(folder);
         Outcome run = jvm.run("Steps.awkwardNames").clean();
-        String rows = Child.run(folder, Installed.program("python3"), "-c",
-                "import csv, sys\nfor row in csv.DictReader(open(sys.argv[1], newline='')): print(row['kind'], row['step'], row['peak'], row['thread'])", export(jvm, "csv")).succeeded().out();
+        String rows = Child.run(
+                        folder,
+                        Installed.program("python3"),
+                        "-c",
+                        "import csv, sys\nfor row in csv.DictReader(open(sys.argv[1], newline='')): print(row['kind'], row['step'], row['peak'], row['thread'])",
+                        export(jvm, "csv"))
+                .succeeded()
+                .out();
 
-        assertThat(rows).contains("train 20 " + run.steps(Kind.TRAIN).get(19).devices().get(0).peak() + " '=cmd(),\"x\"\\nWARN forged: </script>\n");
-        assertThat(run.err() + Jvm.command(folder, "report", jvm.trace()).out()).contains("\\nWARN forged: line").doesNotContain("\nWARN forged");
+        assertThat(rows)
+                .contains("train 20 "
+                        + run.steps(Kind.TRAIN).get(19).devices().get(0).peak()
+                        + " '=cmd(),\"x\"\\nWARN forged: </script>\n");
+        assertThat(run.err() + Jvm.command(folder, "report", jvm.trace()).out())
+                .contains("\\nWARN forged: line")
+                .doesNotContain("\nWARN forged");
     }
 }

@@ -29,26 +29,40 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class HarmlessIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     /** The checksums and the counts, without the timings. */
     private static List<String> outcome(Outcome run) {
         assertThat(run.succeeded().results()).isNotEmpty();
-        return run.results().stream().map(line -> line.replaceAll(" (\\w+_(us|ms)|rss_\\w+|per_second|garbage_\\w+|collections)=\\S+", "")).toList();
+        return run.results().stream()
+                .map(line -> line.replaceAll(" (\\w+_(us|ms)|rss_\\w+|per_second|garbage_\\w+|collections)=\\S+", ""))
+                .toList();
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"Bench tiny 400", "Bench resnet 5", "Bench transformer 10", "ManyThreads 200 200", "ThrowingForward 200", "WithProfiler", "HostHog 64m 4m 1"})
+    @ValueSource(
+            strings = {
+                "Bench tiny 400",
+                "Bench resnet 5",
+                "Bench transformer 10",
+                "ManyThreads 200 200",
+                "ThrowingForward 200",
+                "WithProfiler",
+                "HostHog 64m 4m 1"
+            })
     void resultsAreTheSameWithAndWithoutTheAgent(String program) throws Exception {
         String main = "dev.headroom.programs." + program;
 
-        assertThat(outcome(Jvm.in(folder).run(main).clean())).isEqualTo(outcome(Jvm.in(folder).withoutAgent().run(main)));
+        assertThat(outcome(Jvm.in(folder).run(main).clean()))
+                .isEqualTo(outcome(Jvm.in(folder).withoutAgent().run(main)));
     }
 
     /** What the third count comes to depends on what freed memory happens to hold, so only the sound cases compare. */
     @Test
     void theAgentAddsNoCollectionThatCorruptsAGradient() throws Exception {
-        assertThat(Jvm.in(folder).run(GcBeforeBackward.class).clean().out()).contains("wrong_number_no_gc=0 wrong_array_gc=0");
+        assertThat(Jvm.in(folder).run(GcBeforeBackward.class).clean().out())
+                .contains("wrong_number_no_gc=0 wrong_array_gc=0");
     }
 
     @Test
@@ -56,8 +70,11 @@ class HarmlessIT {
         Outcome run = Jvm.in(folder).run(ThrowingForward.class, 100).clean();
 
         assertThat(run.out()).contains(" steps=85 ");
-        assertThat(run.steps(Kind.TRAIN)).hasSize(85).allSatisfy(step ->
-                assertThat(step.phases()).extracting(Step.Span::phase).endsWith(Phase.FORWARD, Phase.BACKWARD, Phase.UPDATE));
+        assertThat(run.steps(Kind.TRAIN))
+                .hasSize(85)
+                .allSatisfy(step -> assertThat(step.phases())
+                        .extracting(Step.Span::phase)
+                        .endsWith(Phase.FORWARD, Phase.BACKWARD, Phase.UPDATE));
         assertThat(run.steps(Kind.EVAL)).isEmpty();
         assertThat(run.all(Finding.class)).isEmpty();
     }
@@ -66,7 +83,9 @@ class HarmlessIT {
     void exceptionsFromSaveAndBackwardPassUnchanged() throws Exception {
         Outcome run = Jvm.in(folder).run("Saves.failedSave").clean();
 
-        assertThat(run.results()).hasSize(3).isEqualTo(Jvm.in(folder).withoutAgent().run("Saves.failedSave").results());
+        assertThat(run.results())
+                .hasSize(3)
+                .isEqualTo(Jvm.in(folder).withoutAgent().run("Saves.failedSave").results());
         assertThat(run.last(CheckpointEnd.class).failed()).isTrue();
         assertThat(run.steps(Kind.TRAIN)).hasSize(3);
         assertThat(run.last(Step.class).phases()).hasSize(3);
@@ -74,7 +93,10 @@ class HarmlessIT {
 
     @Test
     void arraysMayCloseOnOneThreadWhileAnotherIsMeasured() throws Exception {
-        Outcome run = Jvm.in(folder).env("MALLOC_PERTURB_", "165").run("Steps.closedElsewhere").clean();
+        Outcome run = Jvm.in(folder)
+                .env("MALLOC_PERTURB_", "165")
+                .run("Steps.closedElsewhere")
+                .clean();
 
         assertThat(run.all(Census.class)).hasSizeGreaterThan(10);
         assertThat(run.last(Step.class).arrays()).isLessThan(150 + 2100);
@@ -85,17 +107,30 @@ class HarmlessIT {
         Outcome run = Jvm.in(folder).run("Steps.shortLivedThreads").clean();
 
         assertThat(run.out()).contains("threads kept: 0");
-        assertThat(run.steps(Kind.EVAL)).hasSize(600).extracting(step -> List.of(step.arrays(), step.managers(), step.devices().get(0).allocated())).hasSameElementsAs(
-                List.of(List.of(run.last(Step.class).arrays(), run.last(Step.class).managers(), run.last(Step.class).devices().get(0).allocated())));
+        assertThat(run.steps(Kind.EVAL))
+                .hasSize(600)
+                .extracting(step -> List.of(
+                        step.arrays(), step.managers(), step.devices().get(0).allocated()))
+                .hasSameElementsAs(List.of(List.of(
+                        run.last(Step.class).arrays(),
+                        run.last(Step.class).managers(),
+                        run.last(Step.class).devices().get(0).allocated())));
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"/dev/full", "/proc/headroom/trace.jsonl"})
     void aTraceThatCannotBeWrittenCostsOneLine(String path) throws Exception {
-        Outcome run = Jvm.in(folder).agentArgument("=trace=" + path).run("Leaks.unclosedManagers").succeeded();
+        Outcome run = Jvm.in(folder)
+                .agentArgument("=trace=" + path)
+                .run("Leaks.unclosedManagers")
+                .succeeded();
 
-        assertThat(run.agentLines()).filteredOn(line -> line.contains("cannot write the trace " + path)).hasSize(1);
-        assertThat(run.err()).contains("WARN leak:", "summary of 40 train steps").doesNotContain("review it with");
+        assertThat(run.agentLines())
+                .filteredOn(line -> line.contains("cannot write the trace " + path))
+                .hasSize(1);
+        assertThat(run.err())
+                .contains("WARN leak:", "summary of 40 train steps")
+                .doesNotContain("review it with");
     }
 
     @Test
@@ -114,21 +149,31 @@ class HarmlessIT {
     @Test
     void aTraceThatBlocksHoldsUpNeitherTrainingNorTheExit() throws Exception {
         Child.run(folder, "mkfifo", "unread").succeeded();
-        Outcome run = Jvm.in(folder).agentArgument("=trace=unread").run("Steps.manySteps").succeeded();
+        Outcome run = Jvm.in(folder)
+                .agentArgument("=trace=unread")
+                .run("Steps.manySteps")
+                .succeeded();
 
         assertThat(run.err()).containsOnlyOnce("records are lost").contains("summary of 12000 train steps");
     }
 
     @Test
     void aLogThatBlocksHoldsUpNeitherTrainingNorTheExit() throws Exception {
-        Outcome run = Jvm.in(folder).flags("-Dslf4j.provider=" + BrokenLogger.class.getName(), "-Dblock=true").options("log-every=1").run("Steps.manySteps").clean();
+        Outcome run = Jvm.in(folder)
+                .flags("-Dslf4j.provider=" + BrokenLogger.class.getName(), "-Dblock=true")
+                .options("log-every=1")
+                .run("Steps.manySteps")
+                .clean();
 
         assertThat(run.steps(Kind.TRAIN)).hasSize(12_000);
     }
 
     @Test
     void aLoggerThatThrowsCostsOneLine() throws Exception {
-        Outcome run = Jvm.in(folder).flags("-Dslf4j.provider=" + BrokenLogger.class.getName()).run("Leaks.unclosedManagers").clean();
+        Outcome run = Jvm.in(folder)
+                .flags("-Dslf4j.provider=" + BrokenLogger.class.getName())
+                .run("Leaks.unclosedManagers")
+                .clean();
 
         assertThat(run.err()).containsOnlyOnce("the appender is broken").contains("\n[headroom] WARN leak:");
     }
@@ -138,7 +183,10 @@ class HarmlessIT {
         Outcome run = Jvm.in(folder).flags("-Xmx48m").run("Hosts.exhaustedHeap").succeeded();
 
         assertThat(run.steps(Kind.TRAIN)).hasSize(40);
-        assertThat(run.agentLines().stream().filter(line -> line.contains("the heap ran out")).count()).isEqualTo(Math.min(1, run.last(End.class).agentErrors()));
+        assertThat(run.agentLines().stream()
+                        .filter(line -> line.contains("the heap ran out"))
+                        .count())
+                .isEqualTo(Math.min(1, run.last(End.class).agentErrors()));
     }
 
     @Test
@@ -146,8 +194,10 @@ class HarmlessIT {
         Path trace = Files.writeString(folder.resolve("run.jsonl"), "precious");
         try (Child first = Jvm.in(folder).agentArgument("=trace=" + trace).start("Steps.oddSizes");
                 Child second = Jvm.in(folder).agentArgument("=trace=" + trace).start("Steps.oddSizes")) {
-            assertThat(first.await().err() + second.await().err()).contains("goes to " + folder.resolve("run-2.jsonl"), "goes to " + folder.resolve("run-3.jsonl"));
-            assertThat(Stream.of(Outcome.of(folder.resolve("run-2.jsonl")), Outcome.of(folder.resolve("run-3.jsonl"))).map(run -> run.clean().last(Run.class).pid()))
+            assertThat(first.await().err() + second.await().err())
+                    .contains("goes to " + folder.resolve("run-2.jsonl"), "goes to " + folder.resolve("run-3.jsonl"));
+            assertThat(Stream.of(Outcome.of(folder.resolve("run-2.jsonl")), Outcome.of(folder.resolve("run-3.jsonl")))
+                            .map(run -> run.clean().last(Run.class).pid()))
                     .containsExactlyInAnyOrder(first.pid(), second.pid());
         }
         assertThat(trace).hasContent("precious");
@@ -159,6 +209,7 @@ class HarmlessIT {
         Outcome run = jvm.run("Steps.manySteps").clean();
 
         assertThat(Files.size(jvm.trace())).isLessThanOrEqualTo(2 * MIB);
-        assertThat(run.steps(Kind.TRAIN).size() + run.last(Thinned.class).steps()).isEqualTo(12_000);
+        assertThat(run.steps(Kind.TRAIN).size() + run.last(Thinned.class).steps())
+                .isEqualTo(12_000);
     }
 }

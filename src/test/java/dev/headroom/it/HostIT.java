@@ -12,16 +12,20 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class HostIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @Test
     void findsDirectBufferGarbageAndBothFixesWork() throws Exception {
-        Outcome faulty = Jvm.in(folder).flags("-Xms1g").run("Hosts.bufferPerFrame").clean();
+        Outcome faulty =
+                Jvm.in(folder).flags("-Xms1g").run("Hosts.bufferPerFrame").clean();
         assertThat(faulty.warnings()).containsExactly("direct-buffer-garbage");
         assertThat(faulty.last(Finding.class).sites()).isEqualTo(Jvm.culprits("bufferPerFrame"));
 
         assertCured(faulty, Jvm.in(folder).flags("-Xms1g").run("Hosts.bufferPerFrame fixed"));
-        assertCured(faulty, Jvm.in(folder).flags("-Xms1g", "-XX:MaxDirectMemorySize=64m").run("Hosts.bufferPerFrame"));
+        assertCured(
+                faulty,
+                Jvm.in(folder).flags("-Xms1g", "-XX:MaxDirectMemorySize=64m").run("Hosts.bufferPerFrame"));
     }
 
     @Test
@@ -31,7 +35,8 @@ class HostIT {
         assertThat(faulty.finding("fragmentation").sites()).first().isIn(Jvm.culprits("smallSurvivors"));
         assertThat(faulty.finding("fragmentation").fix()).contains("MALLOC_MMAP_THRESHOLD_=131072");
 
-        assertCured(faulty, Jvm.in(folder).env("MALLOC_MMAP_THRESHOLD_", "131072").run("Hosts.smallSurvivors"));
+        assertCured(
+                faulty, Jvm.in(folder).env("MALLOC_MMAP_THRESHOLD_", "131072").run("Hosts.smallSurvivors"));
         assertCured(faulty, Jvm.in(folder).run("Hosts.smallSurvivors fixed"));
     }
 
@@ -42,16 +47,35 @@ class HostIT {
 
     @Test
     void warnsNearTheHostLimit() throws Exception {
-        Outcome run = Jvm.in(folder).options("host-limit=500m").run("Hosts.largeBatch").clean();
+        Outcome run = Jvm.in(folder)
+                .options("host-limit=500m")
+                .run("Hosts.largeBatch")
+                .clean();
 
         assertThat(run.finding("low-headroom").message()).contains("host is at", "of 500 MiB");
-        assertThat(Jvm.in(folder).options("host-limit=500m").run("Hosts.largeBatch fixed").clean().warnings()).isEmpty();
+        assertThat(Jvm.in(folder)
+                        .options("host-limit=500m")
+                        .run("Hosts.largeBatch fixed")
+                        .clean()
+                        .warnings())
+                .isEmpty();
     }
 
     @Test
     void warnsNearTheHeapLimit() throws Exception {
-        assertThat(Jvm.in(folder).flags("-Xmx206m", "-XX:+UseG1GC").run("Hosts.fullHeap").clean().finding("low-headroom").device()).isEqualTo("heap");
-        assertThat(Jvm.in(folder).flags("-Xmx400m", "-XX:+UseG1GC").run("Hosts.fullHeap").clean().warnings()).isEmpty();
+        assertThat(Jvm.in(folder)
+                        .flags("-Xmx206m", "-XX:+UseG1GC")
+                        .run("Hosts.fullHeap")
+                        .clean()
+                        .finding("low-headroom")
+                        .device())
+                .isEqualTo("heap");
+        assertThat(Jvm.in(folder)
+                        .flags("-Xmx400m", "-XX:+UseG1GC")
+                        .run("Hosts.fullHeap")
+                        .clean()
+                        .warnings())
+                .isEmpty();
     }
 
     @Test
@@ -59,7 +83,8 @@ class HostIT {
         Outcome run = Jvm.in(folder).run("Hosts.impossibleTensor").clean();
 
         Finding failure = run.finding("out-of-memory");
-        assertThat(List.of(failure.device(), failure.cause(), failure.bytes())).containsExactly("cpu", "working-set", 1L << 48);
+        assertThat(List.of(failure.device(), failure.cause(), failure.bytes()))
+                .containsExactly("cpu", "working-set", 1L << 48);
         assertThat(failure.sites()).isEqualTo(Jvm.culprits("impossibleTensor"));
         assertThat(run.results()).contains("RESULT caught true 0");
     }

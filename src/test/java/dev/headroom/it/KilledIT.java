@@ -20,20 +20,27 @@ import org.junit.jupiter.api.parallel.Isolated;
 class KilledIT {
     private static final int MILLIS_PER_STEP = 10;
 
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @Test
     void aKillAtAnyMomentLeavesATraceWithAllThatWasLogged() throws Exception {
         Random moments = new Random(1);
         int withWarning = 0;
         for (int kill = 0; kill < 50; kill++) {
-            try (Child child = Jvm.in(folder).options("host-limit=4g").start(HostHog.class, "2g", "1m", MILLIS_PER_STEP)) {
+            try (Child child =
+                    Jvm.in(folder).options("host-limit=4g").start(HostHog.class, "2g", "1m", MILLIS_PER_STEP)) {
                 child.awaitOutput("step 1 leaked");
                 Thread.sleep(moments.nextInt(700));
                 Outcome killed = child.kill();
 
-                long printed = killed.out().lines().filter(line -> line.startsWith("step ")).count();
-                assertThat(printed - killed.steps(Kind.TRAIN).size()).as("steps lost").isLessThanOrEqualTo(250 / MILLIS_PER_STEP);
+                long printed = killed.out()
+                        .lines()
+                        .filter(line -> line.startsWith("step "))
+                        .count();
+                assertThat(printed - killed.steps(Kind.TRAIN).size())
+                        .as("steps lost")
+                        .isLessThanOrEqualTo(250 / MILLIS_PER_STEP);
                 if (killed.err().contains("WARN leak:")) {
                     assertThat(killed.err()).contains(killed.finding("leak").message());
                     withWarning++;
@@ -65,10 +72,13 @@ class KilledIT {
         }
 
         assertThat(Jvm.command(folder, "report", jvm.trace()).succeeded().out())
-                .containsPattern("^The run ended inside Model.save at step 50, .* the host limit of 500 MiB, having kept 4 host copies")
+                .containsPattern(
+                        "^The run ended inside Model.save at step 50, .* the host limit of 500 MiB, having kept 4 host copies")
                 .contains("Likeliest cause: checkpoint-spike");
-        Jvm.command(folder, "export", jvm.trace(), "--format", "perfetto", "-o", "killed.json").succeeded();
-        assertThat(Files.readString(folder.resolve("killed.json"))).contains("{\"name\":\"Model.save\",\"cat\":\"headroom\",\"ph\":\"B\"");
+        Jvm.command(folder, "export", jvm.trace(), "--format", "perfetto", "-o", "killed.json")
+                .succeeded();
+        assertThat(Files.readString(folder.resolve("killed.json")))
+                .contains("{\"name\":\"Model.save\",\"cat\":\"headroom\",\"ph\":\"B\"");
     }
 
     @Test
@@ -77,6 +87,9 @@ class KilledIT {
         Outcome crashed = jvm.run("Hosts.nativeCrash");
 
         assertThat(Jvm.command(folder, "report", jvm.trace()).succeeded().out())
-                .contains("after step 5", "memory is unlikely to be the cause", "hs_err_pid" + crashed.last(Run.class).pid() + ".log");
+                .contains(
+                        "after step 5",
+                        "memory is unlikely to be the cause",
+                        "hs_err_pid" + crashed.last(Run.class).pid() + ".log");
     }
 }

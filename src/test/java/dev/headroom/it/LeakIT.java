@@ -16,7 +16,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class LeakIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
@@ -53,7 +54,12 @@ class LeakIT {
     void blamesDjlForTheCopiesThatReadingAGpuTensorLeaves() throws Exception {
         assertLeak(Jvm.in(folder).onNullGpu(1024).run("Leaks.readBack").clean(), "readBack", "DJL's fault", "NDScope");
 
-        assertThat(Jvm.in(folder).onNullGpu(1024).run("Leaks.readBack fixed").clean().peak("cpu")).isLessThan(5 * MIB);
+        assertThat(Jvm.in(folder)
+                        .onNullGpu(1024)
+                        .run("Leaks.readBack fixed")
+                        .clean()
+                        .peak("cpu"))
+                .isLessThan(5 * MIB);
     }
 
     @Test
@@ -86,7 +92,8 @@ class LeakIT {
         assertThat(note.bytes()).isLessThan(MIB);
         assertThat(faulty.warnings()).isEmpty();
         assertThat(fixed.all(Finding.class)).isEmpty();
-        assertThat(fixed.last(Step.class).arrays() + fixed.last(Step.class).managers()).isLessThan(50);
+        assertThat(fixed.last(Step.class).arrays() + fixed.last(Step.class).managers())
+                .isLessThan(50);
     }
 
     @Test

@@ -30,10 +30,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class MonitoringIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     private static String get(int port, String path) {
-        try (InputStream in = URI.create("http://127.0.0.1:" + port + path).toURL().openStream()) {
+        try (InputStream in =
+                URI.create("http://127.0.0.1:" + port + path).toURL().openStream()) {
             return new String(in.readAllBytes(), UTF_8);
         } catch (IOException notUpYet) {
             return "";
@@ -43,7 +45,8 @@ class MonitoringIT {
     @Test
     void prometheusScrapesTheCountersAndFiresAnAlert() throws Exception {
         Path rules = Jvm.ROOT.resolve("examples/prometheus/alerts.yml");
-        Child.run(folder, Installed.program("promtool"), "check", "rules", rules).succeeded();
+        Child.run(folder, Installed.program("promtool"), "check", "rules", rules)
+                .succeeded();
         int agentPort = Child.freePort();
         int serverPort = Child.freePort();
         Files.writeString(folder.resolve("prometheus.yml"), """
@@ -52,14 +55,28 @@ class MonitoringIT {
                 scrape_configs: [{job_name: training, static_configs: [{targets: ['127.0.0.1:%d']}]}]
                 """.formatted(rules, agentPort));
 
-        try (Child job = Jvm.in(folder).options("host-limit=2g,metrics=" + agentPort).start(HostHog.class, "4g", "512k", 50);
-                Child server = Child.start(folder, Installed.program("prometheus"), "--config.file=prometheus.yml", "--web.listen-address=127.0.0.1:" + serverPort, "--storage.tsdb.path=data")) {
-            for (String query : List.of("headroom_device_allocated_bytes{device='cpu'} > 1e7", "headroom_steps_total{kind='train'} > 10",
-                    "ALERTS{alertname='HeadroomWarning',rule='leak',alertstate='firing'}", "ALERTS{alertname='HeadroomFullWithinTheHour'}")) {
-                Child.until(query, () -> get(serverPort, "/api/v1/query?query=" + URLEncoder.encode(query, UTF_8)).contains("\"value\""));
+        try (Child job = Jvm.in(folder)
+                        .options("host-limit=2g,metrics=" + agentPort)
+                        .start(HostHog.class, "4g", "512k", 50);
+                Child server = Child.start(
+                        folder,
+                        Installed.program("prometheus"),
+                        "--config.file=prometheus.yml",
+                        "--web.listen-address=127.0.0.1:" + serverPort,
+                        "--storage.tsdb.path=data")) {
+            for (String query : List.of(
+                    "headroom_device_allocated_bytes{device='cpu'} > 1e7",
+                    "headroom_steps_total{kind='train'} > 10",
+                    "ALERTS{alertname='HeadroomWarning',rule='leak',alertstate='firing'}",
+                    "ALERTS{alertname='HeadroomFullWithinTheHour'}")) {
+                Child.until(
+                        query,
+                        () -> get(serverPort, "/api/v1/query?query=" + URLEncoder.encode(query, UTF_8))
+                                .contains("\"value\""));
             }
             Files.writeString(folder.resolve("metrics.txt"), get(agentPort, "/metrics"));
-            Child.run(folder, "sh", "-c", "promtool check metrics < metrics.txt").succeeded();
+            Child.run(folder, "sh", "-c", "promtool check metrics < metrics.txt")
+                    .succeeded();
             assertThat(server.isAlive() && job.isAlive()).isTrue();
         }
     }
@@ -67,30 +84,55 @@ class MonitoringIT {
     @Test
     void aPortInUseIsAMessageAndAServerDoesNotKeepTheJvmAlive() throws Exception {
         try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            assertThat(Jvm.in(folder).options("metrics=" + taken.getLocalPort()).run(LongRun.class, 2).clean().err())
+            assertThat(Jvm.in(folder)
+                            .options("metrics=" + taken.getLocalPort())
+                            .run(LongRun.class, 2)
+                            .clean()
+                            .err())
                     .containsOnlyOnce("cannot serve metrics on 127.0.0.1:" + taken.getLocalPort());
         }
-        assertThat(Jvm.in(folder).options("metrics=" + Child.freePort()).run(LongRun.class, 2).clean().err()).doesNotContain("cannot serve");
+        assertThat(Jvm.in(folder)
+                        .options("metrics=" + Child.freePort())
+                        .run(LongRun.class, 2)
+                        .clean()
+                        .err())
+                .doesNotContain("cannot serve");
     }
 
     @Test
     void stepsAndFindingsAppearInARecording() throws Exception {
-        Outcome run = Jvm.in(folder).flags("-XX:StartFlightRecording=filename=run.jfr").run("Leaks.unclosedManagers").clean();
+        Outcome run = Jvm.in(folder)
+                .flags("-XX:StartFlightRecording=filename=run.jfr")
+                .run("Leaks.unclosedManagers")
+                .clean();
 
         List<RecordedEvent> events = RecordingFile.readAllEvents(folder.resolve("run.jfr"));
-        assertThat(named(events, "Step").filter(event -> event.getString("kind").equals("train")).map(event -> event.getLong("peak")))
-                .containsExactlyElementsOf(run.steps(Kind.TRAIN).stream().map(step -> step.devices().get(0).peak()).toList());
-        assertThat(named(events, "Finding").map(event -> event.getString("message"))).contains(run.finding("leak").message());
+        assertThat(named(events, "Step")
+                        .filter(event -> event.getString("kind").equals("train"))
+                        .map(event -> event.getLong("peak")))
+                .containsExactlyElementsOf(run.steps(Kind.TRAIN).stream()
+                        .map(step -> step.devices().get(0).peak())
+                        .toList());
+        assertThat(named(events, "Finding").map(event -> event.getString("message")))
+                .contains(run.finding("leak").message());
     }
 
     @Test
     void andInOneThatStartsLater() throws Exception {
         try (Child job = Jvm.in(folder).start(LongRun.class).awaitOutput("step 10\n")) {
-            Child.run(folder, Jvm.JAVA.resolveSibling("jcmd"), job.pid(), "JFR.start", "filename=" + folder.resolve("late.jfr")).succeeded();
-            job.awaitOutput("step " + (job.output().lines().count() + 100) + "\n").terminate();
+            Child.run(
+                            folder,
+                            Jvm.JAVA.resolveSibling("jcmd"),
+                            job.pid(),
+                            "JFR.start",
+                            "filename=" + folder.resolve("late.jfr"))
+                    .succeeded();
+            job.awaitOutput("step " + (job.output().lines().count() + 100) + "\n")
+                    .terminate();
         }
 
-        assertThat(named(RecordingFile.readAllEvents(folder.resolve("late.jfr")), "Step")).isNotEmpty();
+        assertThat(named(RecordingFile.readAllEvents(folder.resolve("late.jfr")), "Step"))
+                .isNotEmpty();
     }
 
     private static Stream<RecordedEvent> named(List<RecordedEvent> events, String name) {
@@ -100,14 +142,26 @@ class MonitoringIT {
     @Tag("spark")
     @Test
     void reportNamesTheSparkExecutorThatLeaks() throws Exception {
-        String report = Child.run(folder, Jvm.ROOT.resolve("examples/spark/run"), folder).succeeded().out();
+        String report = Child.run(folder, Jvm.ROOT.resolve("examples/spark/run"), folder)
+                .succeeded()
+                .out();
 
         List<Outcome> executors = new ArrayList<>();
         for (File trace : folder.toFile().listFiles()) {
             executors.add(Outcome.of(trace.toPath()));
         }
-        assertThat(executors).hasSize(2).allSatisfy(executor -> assertThat(executor.steps(Kind.TRAIN)).hasSize(60));
-        long leaking = executors.stream().filter(executor -> !executor.warnings().isEmpty()).findFirst().orElseThrow().last(Run.class).pid();
-        assertThat(report).containsPattern("\\(pid " + leaking + " on .*\\) stands out among 2 runs: it alone has the leak warning").contains("at TrainOnSpark.java:");
+        assertThat(executors)
+                .hasSize(2)
+                .allSatisfy(executor -> assertThat(executor.steps(Kind.TRAIN)).hasSize(60));
+        long leaking = executors.stream()
+                .filter(executor -> !executor.warnings().isEmpty())
+                .findFirst()
+                .orElseThrow()
+                .last(Run.class)
+                .pid();
+        assertThat(report)
+                .containsPattern(
+                        "\\(pid " + leaking + " on .*\\) stands out among 2 runs: it alone has the leak warning")
+                .contains("at TrainOnSpark.java:");
     }
 }

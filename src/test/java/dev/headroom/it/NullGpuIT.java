@@ -24,42 +24,66 @@ import org.junit.jupiter.params.provider.ValueSource;
 class NullGpuIT {
     private static final String SETTINGS = "PYTORCH_CUDA_ALLOC_CONF";
 
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @Test
     void matchesTheAllocatorsOwnCountersOnEachDeviceInUse() throws Exception {
-        Outcome run = Jvm.in(folder).onNullGpu(1024).env("NULLGPU_COUNT", "3").run("Gpus.twoDevices").clean();
+        Outcome run = Jvm.in(folder)
+                .onNullGpu(1024)
+                .env("NULLGPU_COUNT", "3")
+                .run("Gpus.twoDevices")
+                .clean();
 
         assertMatchesTruth(run, 24);
-        assertThat(run.last(Step.class).devices()).extracting(DeviceMemory::name).containsExactly("cpu", "cuda:0", "cuda:2");
+        assertThat(run.last(Step.class).devices())
+                .extracting(DeviceMemory::name)
+                .containsExactly("cpu", "cuda:0", "cuda:2");
         assertThat(run.all(Finding.class)).isEmpty();
     }
 
     @Test
     void matchesThemWithoutATrainer() throws Exception {
-        assertMatchesTruth(Jvm.in(folder).onNullGpu(1024).run("Gpus.withoutTrainer").clean(), 7);
+        assertMatchesTruth(
+                Jvm.in(folder).onNullGpu(1024).run("Gpus.withoutTrainer").clean(), 7);
     }
 
     private static void assertMatchesTruth(Outcome run, int lines) {
-        assertThat(run.out().lines().filter(line -> line.startsWith("TRUTH")).map(line -> line.split(" "))).hasSize(lines).allSatisfy(truth -> {
-            DeviceMemory seen = device(run.steps(Kind.TRAIN).get(Integer.parseInt(truth[1]) - 1), truth[2]);
-            assertThat(seen.allocated() + " " + seen.reserved()).isEqualTo(truth[3] + " " + truth[4]);
-            if (seen.name().equals("cuda:2")) {
-                assertThat(seen.stranded()).hasToString(truth[5]);
-            }
-        });
+        assertThat(run.out().lines().filter(line -> line.startsWith("TRUTH")).map(line -> line.split(" ")))
+                .hasSize(lines)
+                .allSatisfy(truth -> {
+                    DeviceMemory seen = device(run.steps(Kind.TRAIN).get(Integer.parseInt(truth[1]) - 1), truth[2]);
+                    assertThat(seen.allocated() + " " + seen.reserved()).isEqualTo(truth[3] + " " + truth[4]);
+                    if (seen.name().equals("cuda:2")) {
+                        assertThat(seen.stranded()).hasToString(truth[5]);
+                    }
+                });
     }
 
     @Test
     void takesOtherProcessesFromNvml() throws Exception {
-        Outcome crowded = Jvm.in(folder).onNullGpu(1024).env("NULLGPU_TAKEN_MIB", "740").run("Gpus.slowSteps").clean();
+        Outcome crowded = Jvm.in(folder)
+                .onNullGpu(1024)
+                .env("NULLGPU_TAKEN_MIB", "740")
+                .run("Gpus.slowSteps")
+                .clean();
 
         DeviceMemory gpu = device(crowded.last(Step.class), "cuda:0");
         assertThat(List.of(gpu.capacity(), gpu.outside())).containsExactly(GIB, 740 * MIB);
-        assertThat(crowded.last(Run.class).versions()).containsEntry("driver", "0.0-null").containsEntry("cuda", "12.8").containsEntry("driverCuda", "12.8");
+        assertThat(crowded.last(Run.class).versions())
+                .containsEntry("driver", "0.0-null")
+                .containsEntry("cuda", "12.8")
+                .containsEntry("driverCuda", "12.8");
         assertThat(crowded.finding("low-headroom").fix()).contains("other processes", "smaller batch");
-        assertThat(Jvm.in(folder).onNullGpu(1024).run("Gpus.slowSteps").clean().warnings()).isEmpty();
-        assertThat(Jvm.in(folder).onNullGpu(1024).env("NULLGPU_TAKEN_MIB", "740").run("Gpus.slowSteps fixed").clean().warnings()).isEmpty();
+        assertThat(Jvm.in(folder).onNullGpu(1024).run("Gpus.slowSteps").clean().warnings())
+                .isEmpty();
+        assertThat(Jvm.in(folder)
+                        .onNullGpu(1024)
+                        .env("NULLGPU_TAKEN_MIB", "740")
+                        .run("Gpus.slowSteps fixed")
+                        .clean()
+                        .warnings())
+                .isEmpty();
     }
 
     @Test
@@ -75,13 +99,24 @@ class NullGpuIT {
     @ParameterizedTest
     @ValueSource(strings = {"expandable_segments:True", "max_split_size_mb:128"})
     void eachAllocatorSettingCuresStrandedBytes(String setting) throws Exception {
-        assertThat(Jvm.in(folder).onNullGpu(1024).env(SETTINGS, setting).run("Gpus.pinnedSegment").clean().warnings()).isEmpty();
+        assertThat(Jvm.in(folder)
+                        .onNullGpu(1024)
+                        .env(SETTINGS, setting)
+                        .run("Gpus.pinnedSegment")
+                        .clean()
+                        .warnings())
+                .isEmpty();
     }
 
     @Test
     void warnsOfRepeatedFlushesAndItsFixEndsThem() throws Exception {
-        Outcome faulty = Jvm.in(folder).onNullGpu(2048).run("Gpus.growingBatches").clean();
-        Outcome fixed = Jvm.in(folder).onNullGpu(2048).env(SETTINGS, "expandable_segments:True").run("Gpus.growingBatches").clean();
+        Outcome faulty =
+                Jvm.in(folder).onNullGpu(2048).run("Gpus.growingBatches").clean();
+        Outcome fixed = Jvm.in(folder)
+                .onNullGpu(2048)
+                .env(SETTINGS, "expandable_segments:True")
+                .run("Gpus.growingBatches")
+                .clean();
 
         assertThat(faulty.warnings()).containsExactly("fragmentation");
         assertThat(faulty.finding("fragmentation").message()).contains("flushed its cache");
@@ -100,7 +135,11 @@ class NullGpuIT {
     @ParameterizedTest
     @CsvSource({"512, 0, working-set", "2048, 1500, outside-pytorch"})
     void saysWhyACaughtAllocationFailed(int capacity, String taken, String cause) throws Exception {
-        Outcome run = Jvm.in(folder).onNullGpu(capacity).env("NULLGPU_TAKEN_MIB", taken).run("Gpus.batchTooLarge").clean();
+        Outcome run = Jvm.in(folder)
+                .onNullGpu(capacity)
+                .env("NULLGPU_TAKEN_MIB", taken)
+                .run("Gpus.batchTooLarge")
+                .clean();
 
         assertThat(run.warnings()).containsExactly("out-of-memory");
         assertThat(run.finding("out-of-memory").cause()).isEqualTo(cause);
@@ -109,6 +148,9 @@ class NullGpuIT {
         assertThat(device(run.last(Step.class), "cuda:0").failures()).isOne();
 
         Jvm fixed = Jvm.in(folder).onNullGpu(capacity);
-        assertThat(fixed.run(taken.equals("0") ? "Gpus.batchTooLarge fixed" : "Gpus.batchTooLarge").clean().warnings()).isEmpty();
+        assertThat(fixed.run(taken.equals("0") ? "Gpus.batchTooLarge fixed" : "Gpus.batchTooLarge")
+                        .clean()
+                        .warnings())
+                .isEmpty();
     }
 }

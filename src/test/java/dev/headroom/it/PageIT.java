@@ -25,7 +25,8 @@ import org.openqa.selenium.interactions.Actions;
 class PageIT {
     private static ChromeDriver browser;
 
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @AfterAll
     static void quit() {
@@ -37,12 +38,26 @@ class PageIT {
     @BeforeEach
     void startBrowser() {
         if (browser == null) {
-            ChromeOptions options = new ChromeOptions().setBinary(Installed.program("chromium").toFile()).addArguments("--headless", "--disable-gpu", "--disable-quic",
-                    "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--window-size=1200,1400");
+            ChromeOptions options = new ChromeOptions()
+                    .setBinary(Installed.program("chromium").toFile())
+                    .addArguments(
+                            "--headless",
+                            "--disable-gpu",
+                            "--disable-quic",
+                            "--no-first-run",
+                            "--disable-background-networking",
+                            "--disable-component-update",
+                            "--disable-sync",
+                            "--window-size=1200,1400");
             if (System.getProperty("user.name").equals("root")) {
                 options.addArguments("--no-sandbox");
             }
-            browser = new ChromeDriver(new ChromeDriverService.Builder().usingDriverExecutable(Installed.program("chromedriver").toFile()).build(), options);
+            browser = new ChromeDriver(
+                    new ChromeDriverService.Builder()
+                            .usingDriverExecutable(
+                                    Installed.program("chromedriver").toFile())
+                            .build(),
+                    options);
         }
     }
 
@@ -50,7 +65,9 @@ class PageIT {
         Jvm.command(folder, "report", trace, "--html", "page.html").succeeded();
         browser.get(folder.resolve("page.html").toUri().toString());
         assertThat(browser.manage().logs().get("browser").getAll()).isEmpty();
-        assertThat(browser.executeScript("return performance.getEntriesByType('resource').length")).as("requests").isEqualTo(0L);
+        assertThat(browser.executeScript("return performance.getEntriesByType('resource').length"))
+                .as("requests")
+                .isEqualTo(0L);
     }
 
     private static String text(String selector) {
@@ -58,7 +75,8 @@ class PageIT {
     }
 
     private static List<?> zoom() {
-        return (List<?>) browser.executeScript("return [...new Set(charts.plots.map(plot => plot.scales.x.max - plot.scales.x.min))]");
+        return (List<?>) browser.executeScript(
+                "return [...new Set(charts.plots.map(plot => plot.scales.x.max - plot.scales.x.min))]");
     }
 
     @Test
@@ -67,8 +85,16 @@ class PageIT {
         jvm.run("Gpus.leakUntilFull");
         open(jvm.trace());
 
-        assertThat(text(".verdict")).contains("does not fit", Jvm.culprits("leakUntilFull").get(0), "Fix:");
-        assertThat(text("main")).contains("capacity", "reserved", "Host", "cuda:0 by owner", "SequentialBlock/01Linear", "Largest tensors");
+        assertThat(text(".verdict"))
+                .contains("does not fit", Jvm.culprits("leakUntilFull").get(0), "Fix:");
+        assertThat(text("main"))
+                .contains(
+                        "capacity",
+                        "reserved",
+                        "Host",
+                        "cuda:0 by owner",
+                        "SequentialBlock/01Linear",
+                        "Largest tensors");
 
         WebElement chart = browser.findElement(By.cssSelector(".u-over"));
         String idle = text(".u-legend");
@@ -76,7 +102,12 @@ class PageIT {
         Child.until("the legend to follow the pointer", () -> !text(".u-legend").equals(idle));
 
         List<?> whole = zoom();
-        new Actions(browser).clickAndHold().moveByOffset(60, 0).moveByOffset(140, 0).release().perform();
+        new Actions(browser)
+                .clickAndHold()
+                .moveByOffset(60, 0)
+                .moveByOffset(140, 0)
+                .release()
+                .perform();
         Child.until("all charts to zoom", () -> zoom().size() == 1 && !zoom().equals(whole));
         new Actions(browser).doubleClick(chart).perform();
         Child.until("the zoom to reset", () -> zoom().equals(whole));
@@ -100,9 +131,15 @@ class PageIT {
         open(Jvm.ROOT.resolve("src/test/resources/format-1.jsonl"));
         String light = browser.findElement(By.tagName("body")).getCssValue("background-color");
 
-        browser.executeCdpCommand("Emulation.setEmulatedMedia", Map.of("features", List.of(Map.of("name", "prefers-color-scheme", "value", "dark"))));
-        assertThat(browser.findElement(By.tagName("body")).getCssValue("background-color")).isNotEqualTo(light);
-        Child.until("the charts to be redrawn", () -> browser.executeScript("return charts.plots[0].series[1].stroke() === token('blue')").equals(true));
+        browser.executeCdpCommand(
+                "Emulation.setEmulatedMedia",
+                Map.of("features", List.of(Map.of("name", "prefers-color-scheme", "value", "dark"))));
+        assertThat(browser.findElement(By.tagName("body")).getCssValue("background-color"))
+                .isNotEqualTo(light);
+        Child.until(
+                "the charts to be redrawn",
+                () -> browser.executeScript("return charts.plots[0].series[1].stroke() === token('blue')")
+                        .equals(true));
     }
 
     @Test

@@ -16,10 +16,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ValidationIT {
     private static final String RULE = "grad-in-validation";
 
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @ParameterizedTest
-    @CsvSource({"openCollector, close the collector, setGradMode", "workerThread, JniUtils.setGradMode(false), close the collector"})
+    @CsvSource({
+        "openCollector, close the collector, setGradMode",
+        "workerThread, JniUtils.setGradMode(false), close the collector"
+    })
     void tellsTheTwoCausesApartAndEachFixWorks(String scenario, String fix, String wrongFix) throws Exception {
         Outcome faulty = Jvm.in(folder).run("Graphs." + scenario).clean();
         Outcome fixed = Jvm.in(folder).run("Graphs." + scenario + " fixed").clean();
@@ -36,7 +40,8 @@ class ValidationIT {
 
     @Test
     void needsNoCollectorToClose() throws Exception {
-        assertThat(Jvm.in(folder).run("Graphs.collectorForTheWholeRun").clean().warnings()).containsExactly(RULE);
+        assertThat(Jvm.in(folder).run("Graphs.collectorForTheWholeRun").clean().warnings())
+                .containsExactly(RULE);
     }
 
     @Test
@@ -68,9 +73,21 @@ class ValidationIT {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"gan", "accumulation", "integratedGradients", "distillation", "monteCarloDropout", "preloadedDataset",
-            "predictionsKeptForAMetric", "batchesSortedByLength", "prefetchingLoader", "weightsUpdatedByHand"})
+    @ValueSource(
+            strings = {
+                "gan",
+                "accumulation",
+                "integratedGradients",
+                "distillation",
+                "monteCarloDropout",
+                "preloadedDataset",
+                "predictionsKeptForAMetric",
+                "batchesSortedByLength",
+                "prefetchingLoader",
+                "weightsUpdatedByHand"
+            })
     void staysQuietAboutHealthyPrograms(String scenario) throws Exception {
-        assertThat(Jvm.in(folder).run("Healthy." + scenario).clean().all(Finding.class)).isEmpty();
+        assertThat(Jvm.in(folder).run("Healthy." + scenario).clean().all(Finding.class))
+                .isEmpty();
     }
 }

@@ -22,7 +22,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class VersionsIT {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @Test
     void djl33() throws Exception {
@@ -38,24 +39,48 @@ class VersionsIT {
         "0.30.0, 2.4.0, cpu, true",
         "0.32.0, 2.5.1, cpu, true",
         "0.34.0, 2.7.1, cpu, true",
-        "0.35.1, 2.7.1, cpu, true"})
+        "0.35.1, 2.7.1, cpu, true"
+    })
     void djl(String djl, String libtorch, String flavor, boolean exact) throws Exception {
         List<Path> classPath = new ArrayList<>(Jvm.djlJars(jar -> !jar.matches("(api|model-zoo|pytorch)-.*")));
-        for (String jar : List.of("ai.djl:api:" + djl, "ai.djl.pytorch:pytorch-engine:" + djl, "ai.djl.pytorch:pytorch-jni:" + libtorch + "-" + djl,
+        for (String jar : List.of(
+                "ai.djl:api:" + djl,
+                "ai.djl.pytorch:pytorch-engine:" + djl,
+                "ai.djl.pytorch:pytorch-jni:" + libtorch + "-" + djl,
                 "ai.djl.pytorch:pytorch-native-" + flavor + ":" + libtorch + ":linux-x86_64")) {
             classPath.add(Installed.jar(jar));
         }
-        Supplier<Jvm> jvm = () -> Jvm.in(folder).classPath(classPath).flags("-Xverify:all").env("PYTORCH_PRECXX11", Boolean.toString(flavor.endsWith("precxx11")));
+        Supplier<Jvm> jvm = () -> Jvm.in(folder)
+                .classPath(classPath)
+                .flags("-Xverify:all")
+                .env("PYTORCH_PRECXX11", Boolean.toString(flavor.endsWith("precxx11")));
 
         Outcome sizes = jvm.get().run("Steps.oddSizes").clean();
-        List<Long> allocated = sizes.steps(Kind.TRAIN).stream().map(step -> step.devices().get(0).allocated()).toList();
-        assertThat(sizes.last(Run.class).versions()).containsEntry("djl", djl).containsEntry("libtorch", libtorch).containsEntry("flavor", flavor);
+        List<Long> allocated = sizes.steps(Kind.TRAIN).stream()
+                .map(step -> step.devices().get(0).allocated())
+                .toList();
+        assertThat(sizes.last(Run.class).versions())
+                .containsEntry("djl", djl)
+                .containsEntry("libtorch", libtorch)
+                .containsEntry("flavor", flavor);
         assertThat(sizes.last(Run.class).estimated()).isEqualTo(!exact);
         assertThat(allocated.get(4) - allocated.get(2)).isEqualTo(1_000_003 + 70_001);
 
-        assertThat(jvm.get().run("Leaks.unclosedBatches").clean().finding("leak").sites()).first().isIn(Jvm.culprits("unclosedBatches"));
-        assertThat(jvm.get().run("Graphs.workerThread").clean().finding("grad-in-validation").isWarning()).isEqualTo(exact);
-        assertThat(jvm.get().run("Steps.torchScript").clean().all(Checkpoint.class)).hasSize(2);
+        assertThat(jvm.get()
+                        .run("Leaks.unclosedBatches")
+                        .clean()
+                        .finding("leak")
+                        .sites())
+                .first()
+                .isIn(Jvm.culprits("unclosedBatches"));
+        assertThat(jvm.get()
+                        .run("Graphs.workerThread")
+                        .clean()
+                        .finding("grad-in-validation")
+                        .isWarning())
+                .isEqualTo(exact);
+        assertThat(jvm.get().run("Steps.torchScript").clean().all(Checkpoint.class))
+                .hasSize(2);
     }
 
     /** conda-forge's CUDA builds, half a gigabyte each, over the stand-in driver. */
@@ -65,14 +90,38 @@ class VersionsIT {
     void cudaTable(String release, String version) throws Exception {
         Path libtorch = Installed.TOOLS.resolve("libtorch-" + version);
         if (!Files.exists(libtorch)) {
-            Child.run(folder, "env", "CONDA_OVERRIDE_CUDA=12.8", Installed.program("micromamba"), "create", "-q", "-y", "--no-deps", "-p", libtorch, "--override-channels", "-c", "conda-forge",
-                    "libtorch=" + version + "=cuda120*").succeeded();
+            Child.run(
+                            folder,
+                            "env",
+                            "CONDA_OVERRIDE_CUDA=12.8",
+                            Installed.program("micromamba"),
+                            "create",
+                            "-q",
+                            "-y",
+                            "--no-deps",
+                            "-p",
+                            libtorch,
+                            "--override-channels",
+                            "-c",
+                            "conda-forge",
+                            "libtorch=" + version + "=cuda120*")
+                    .succeeded();
         }
 
-        Outcome run = Jvm.in(folder).onNullGpu(1024).withoutAgent().alsoOnClassPath(List.of(Jvm.ROOT.resolve("target/classes")))
-                .run(CudaTableCheck.class, release, libtorch.resolve("lib")).succeeded();
+        Outcome run = Jvm.in(folder)
+                .onNullGpu(1024)
+                .withoutAgent()
+                .alsoOnClassPath(List.of(Jvm.ROOT.resolve("target/classes")))
+                .run(CudaTableCheck.class, release, libtorch.resolve("lib"))
+                .succeeded();
 
-        // Allocated, peak, reserved and stranded MiB, retries and failures; the second reading follows a reset of the peak.
-        assertThat(run.results()).containsExactly("RESULT before init false", "RESULT [3, 8, 20, 17, 0, 0]", "RESULT [3, 3, 20, 17, 0, 0]", "RESULT [3, 5, -5]");
+        // Allocated, peak, reserved and stranded MiB, retries and failures; the second reading follows a reset of the
+        // peak.
+        assertThat(run.results())
+                .containsExactly(
+                        "RESULT before init false",
+                        "RESULT [3, 8, 20, 17, 0, 0]",
+                        "RESULT [3, 3, 20, 17, 0, 0]",
+                        "RESULT [3, 5, -5]");
     }
 }

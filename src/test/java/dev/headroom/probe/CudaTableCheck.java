@@ -19,9 +19,12 @@ public final class CudaTableCheck {
     public static void main(String[] args) throws IOException {
         Libtorch.Slots slots = Libtorch.valueOf(args[0]).slots().orElseThrow();
         System.load(args[1] + "/libc10.so");
-        Pointer allocator = NativeLibrary.getInstance(args[1] + "/libc10_cuda.so").getGlobalVariableAddress("_ZN3c104cuda20CUDACachingAllocator9allocatorE").getPointer(0);
+        Pointer allocator = NativeLibrary.getInstance(args[1] + "/libc10_cuda.so")
+                .getGlobalVariableAddress("_ZN3c104cuda20CUDACachingAllocator9allocatorE")
+                .getPointer(0);
         NativeProbe.load(new NativeLibraries(Path.of(".")));
-        NativeProbe.connectCuda(slots.initialized(), slots.getDeviceStats(), slots.resetPeakStats(), slots.attachTracker());
+        NativeProbe.connectCuda(
+                slots.initialized(), slots.getDeviceStats(), slots.resetPeakStats(), slots.attachTracker());
         long[] counters = new long[6];
         System.out.println("RESULT before init " + NativeProbe.readCuda(0, counters));
 
@@ -33,10 +36,15 @@ public final class CudaTableCheck {
         Function.getFunction(passing.getPointer(8)).invokeVoid(new Object[] {passing.getPointer(16)});
         for (int reading = 0; reading < 2; reading++) {
             NativeProbe.readCuda(0, counters);
-            System.out.println("RESULT " + Arrays.toString(LongStream.of(counters).map(bytes -> bytes >> 20).toArray()));
+            System.out.println("RESULT "
+                    + Arrays.toString(
+                            LongStream.of(counters).map(bytes -> bytes >> 20).toArray()));
         }
         long[] events = new long[50];
-        System.out.println("RESULT " + IntStream.range(0, NativeProbe.stopEvents(events)).mapToObj(i -> events[5 * i + 2] >> 20).toList());
+        System.out.println("RESULT "
+                + IntStream.range(0, NativeProbe.stopEvents(events))
+                        .mapToObj(i -> events[5 * i + 2] >> 20)
+                        .toList());
     }
 
     private static Memory allocate(Pointer allocator, long bytes) {

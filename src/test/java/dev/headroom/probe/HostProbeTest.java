@@ -13,7 +13,8 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** A folder stands in for the root of the file system. */
 class HostProbeTest {
-    @TempDir Path root;
+    @TempDir
+    Path root;
 
     private void file(String path, Object content) throws IOException {
         Files.createDirectories(root.resolve(path).getParent());
@@ -43,7 +44,9 @@ class HostProbeTest {
         file("sys/fs/cgroup/pod/memory.stat", "anon_thp 7\nanon " + 2 * GIB + "\nfile " + GIB + "\nshmem " + MIB);
         file("sys/fs/cgroup/memory.max", 8 * GIB);
 
-        assertThat(read(0)).extracting(HostMemory::rss, HostMemory::limit, HostMemory::used).containsExactly(GIB, 4 * GIB, 2 * GIB + MIB);
+        assertThat(read(0))
+                .extracting(HostMemory::rss, HostMemory::limit, HostMemory::used)
+                .containsExactly(GIB, 4 * GIB, 2 * GIB + MIB);
     }
 
     @Test
@@ -67,7 +70,9 @@ class HostProbeTest {
     void aGivenLimitIsThisProcesssAlone() throws IOException {
         machine("0::/");
 
-        assertThat(read(3 * GIB)).extracting(HostMemory::limit, HostMemory::used).containsExactly(3 * GIB, GIB);
+        assertThat(read(3 * GIB))
+                .extracting(HostMemory::limit, HostMemory::used)
+                .containsExactly(3 * GIB, GIB);
     }
 
     @Test

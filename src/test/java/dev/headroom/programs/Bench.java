@@ -50,9 +50,15 @@ public final class Bench {
     private record Totals(long nanos, long cpu, long garbage, long collections) {
         static Totals now() {
             ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
-            return new Totals(System.nanoTime(), ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getProcessCpuTime(),
-                    LongStream.of(threads.getThreadAllocatedBytes(threads.getAllThreadIds())).sum(),
-                    ManagementFactory.getGarbageCollectorMXBeans().stream().mapToLong(GarbageCollectorMXBean::getCollectionCount).sum());
+            return new Totals(
+                    System.nanoTime(),
+                    ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class)
+                            .getProcessCpuTime(),
+                    LongStream.of(threads.getThreadAllocatedBytes(threads.getAllThreadIds()))
+                            .sum(),
+                    ManagementFactory.getGarbageCollectorMXBeans().stream()
+                            .mapToLong(GarbageCollectorMXBean::getCollectionCount)
+                            .sum());
         }
     }
 
@@ -85,8 +91,16 @@ public final class Bench {
 
     private void resNet(Model model) throws Exception {
         Shape image = new Shape(3, 28, 28);
-        model.setBlock(ResNetV1.builder().setImageShape(image).setNumLayers(20).setOutSize(10).build());
-        train(model, Loss.softmaxCrossEntropyLoss(), new Shape(16).addAll(image), x -> x.getManager().arange(16).mod(10));
+        model.setBlock(ResNetV1.builder()
+                .setImageShape(image)
+                .setNumLayers(20)
+                .setOutSize(10)
+                .build());
+        train(
+                model,
+                Loss.softmaxCrossEntropyLoss(),
+                new Shape(16).addAll(image),
+                x -> x.getManager().arange(16).mod(10));
     }
 
     private void transformer(Model model) throws Exception {
@@ -121,14 +135,19 @@ public final class Bench {
             try (Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
                 for (int request = 0; request < 100; request++) {
                     try (NDManager scope = model.getNDManager().newSubManager()) {
-                        sum += predictor.predict(new NDList(scope.ones(shape))).head().sum().getFloat();
+                        sum += predictor
+                                .predict(new NDList(scope.ones(shape)))
+                                .head()
+                                .sum()
+                                .getFloat();
                     }
                 }
             }
             return sum;
         };
         ExecutorService pool = Executors.newFixedThreadPool(PREDICTORS);
-        time(() -> pool.invokeAll(Collections.nCopies(PREDICTORS, client)).get(0).get());
+        time(() ->
+                pool.invokeAll(Collections.nCopies(PREDICTORS, client)).get(0).get());
         pool.shutdown();
     }
 
@@ -150,8 +169,15 @@ public final class Bench {
         Totals after = Totals.now();
         Arrays.sort(nanos);
         double count = nanos.length;
-        System.out.printf(Locale.ROOT, "RESULT checksum=%016x p10_us=%.1f mean_us=%.1f cpu_us=%.1f garbage_bytes=%.0f collections=%.2f rss_bytes=%d%n",
-                checksum, nanos[nanos.length / 10] / 1e3, (after.nanos - before.nanos) / 1e3 / count, (after.cpu - before.cpu) / 1e3 / count,
-                (after.garbage - before.garbage) / count, (after.collections - before.collections) * 10_000 / count, HostHog.residentBytes());
+        System.out.printf(
+                Locale.ROOT,
+                "RESULT checksum=%016x p10_us=%.1f mean_us=%.1f cpu_us=%.1f garbage_bytes=%.0f collections=%.2f rss_bytes=%d%n",
+                checksum,
+                nanos[nanos.length / 10] / 1e3,
+                (after.nanos - before.nanos) / 1e3 / count,
+                (after.cpu - before.cpu) / 1e3 / count,
+                (after.garbage - before.garbage) / count,
+                (after.collections - before.collections) * 10_000 / count,
+                HostHog.residentBytes());
     }
 }

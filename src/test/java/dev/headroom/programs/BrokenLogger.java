@@ -10,10 +10,12 @@ import org.slf4j.helpers.NOP_FallbackServiceProvider;
 public final class BrokenLogger extends NOP_FallbackServiceProvider {
     @Override
     public ILoggerFactory getLoggerFactory() {
-        return name -> !name.equals("headroom") ? NOPLogger.NOP_LOGGER
-                : (Logger) Proxy.newProxyInstance(getClass().getClassLoader(), new Class<?>[] {Logger.class}, (logger, method, args) -> {
-                    Thread.sleep(Boolean.getBoolean("block") ? Long.MAX_VALUE : 0);
-                    throw new IllegalStateException("the appender is broken");
-                });
+        return name -> !name.equals("headroom")
+                ? NOPLogger.NOP_LOGGER
+                : (Logger) Proxy.newProxyInstance(
+                        getClass().getClassLoader(), new Class<?>[] {Logger.class}, (logger, method, args) -> {
+                            Thread.sleep(Boolean.getBoolean("block") ? Long.MAX_VALUE : 0);
+                            throw new IllegalStateException("the appender is broken");
+                        });
     }
 }

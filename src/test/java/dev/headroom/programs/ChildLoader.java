@@ -47,7 +47,7 @@ public final class ChildLoader {
         try (URLClassLoader child = new URLClassLoader(urls.toArray(new URL[0]), parent)) {
             // DJL finds its engine and its native libraries through the context loader.
             Thread.currentThread().setContextClassLoader(child);
-            Object sum = child.loadClass("ChildLoader$Job")
+            Object sum = child.loadClass(ChildLoader.class.getName() + "$Job")
                     .getMethod("run", int.class)
                     .invoke(null, steps);
             System.out.printf(

@@ -4,11 +4,11 @@ import static dev.headroom.programs.Scenario.fixed;
 
 import ai.djl.engine.EngineException;
 import ai.djl.ndarray.NDArray;
-import ai.djl.pytorch.engine.PtNDArray;
-import ai.djl.pytorch.engine.PtNDManager;
 import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.types.DataType;
 import ai.djl.ndarray.types.Shape;
+import ai.djl.pytorch.engine.PtNDArray;
+import ai.djl.pytorch.engine.PtNDManager;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -101,6 +101,7 @@ final class Hosts {
     /** Keeps the heap full for a while, so that the agent's threads find it so. */
     private static void exhaust() {
         Object[] chain = null;
+        LockSupport.parkNanos(1);
         long end = System.nanoTime() + 1_500_000_000L;
         while (System.nanoTime() < end) {
             try {

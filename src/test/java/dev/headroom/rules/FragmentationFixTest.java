@@ -14,9 +14,21 @@ class FragmentationFixTest {
         "Linux amd64, max_split_size_mb:64, expandable_segments:True",
         "Linux amd64, expandable_segments:True, pad batches",
         "Windows 11 amd64, '', max_split_size_mb:128",
-        "Windows 11 amd64, max_split_size_mb:64, pad batches"})
+        "Windows 11 amd64, max_split_size_mb:64, pad batches"
+    })
     void advisesOnlyWhatWorksThereAndIsNotYetSet(String system, String settings, String advice) {
-        Run run = new Run(1, 1, "", "", "", false, false, 0, 0, Map.of("os", system), Map.of("PYTORCH_CUDA_ALLOC_CONF", settings));
+        Run run = new Run(
+                1,
+                1,
+                "",
+                "",
+                "",
+                false,
+                false,
+                0,
+                0,
+                Map.of("os", system),
+                Map.of("PYTORCH_CUDA_ALLOC_CONF", settings));
 
         assertThat(Fragmentation.fix(run)).contains(advice);
     }

@@ -27,7 +27,9 @@ class StaircaseTest {
 
     @Test
     void seesTheFloorUnderTrialsThatComeAndGo() {
-        assertThat(of(LongStream.range(0, 1001).map(step -> step / 100 * 50 + (step % 100 == 0 ? 0 : 9000))).rises()).isEqualTo(10);
+        assertThat(of(LongStream.range(0, 1001).map(step -> step / 100 * 50 + (step % 100 == 0 ? 0 : 9000)))
+                        .rises())
+                .isEqualTo(10);
     }
 
     @Test

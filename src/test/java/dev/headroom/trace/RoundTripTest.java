@@ -26,9 +26,14 @@ class RoundTripTest {
     /** Every type of record but the run's, of which a trace has one, with any value in each field. */
     @Provide
     Arbitrary<List<TraceRecord>> traces() {
-        return Arbitraries.of(TraceRecord.class.getPermittedSubclasses()).filter(type -> type != Run.class)
-                .flatMap(RoundTripTest::any).map(TraceRecord.class::cast).list().ofMaxSize(8)
-                .map(records -> Stream.concat(Stream.of(Records.RUN), records.stream()).toList());
+        return Arbitraries.of(TraceRecord.class.getPermittedSubclasses())
+                .filter(type -> type != Run.class)
+                .flatMap(RoundTripTest::any)
+                .map(TraceRecord.class::cast)
+                .list()
+                .ofMaxSize(8)
+                .map(records ->
+                        Stream.concat(Stream.of(Records.RUN), records.stream()).toList());
     }
 
     private static Arbitrary<?> any(Type type) {
@@ -39,7 +44,9 @@ class RoundTripTest {
         if (!plain.isRecord()) {
             return plain.isEnum() ? Arbitraries.of(plain.getEnumConstants()) : Arbitraries.defaultFor(plain);
         }
-        List<Arbitrary<Object>> parts = Stream.of(plain.getRecordComponents()).map(part -> any(part.getGenericType()).asGeneric()).toList();
+        List<Arbitrary<Object>> parts = Stream.of(plain.getRecordComponents())
+                .map(part -> any(part.getGenericType()).asGeneric())
+                .toList();
         return Combinators.combine(parts).as(values -> {
             try {
                 return plain.getDeclaredConstructors()[0].newInstance(values.toArray());
@@ -64,16 +71,20 @@ class RoundTripTest {
     }
 
     @Property(seed = "2", tries = 300)
-    void aTraceCutAnywhereGivesItsWholeLines(@ForAll("traces") List<TraceRecord> trace, @ForAll Random random) throws IOException {
+    void aTraceCutAnywhereGivesItsWholeLines(@ForAll("traces") List<TraceRecord> trace, @ForAll Random random)
+            throws IOException {
         byte[] bytes = Records.bytes(trace);
         int length = random.nextInt(Records.bytes(List.of(Records.RUN)).length, bytes.length + 1);
-        int whole = (int) IntStream.rangeClosed(0, Math.min(length, bytes.length - 1)).filter(i -> bytes[i] == '\n').count();
+        int whole = (int) IntStream.rangeClosed(0, Math.min(length, bytes.length - 1))
+                .filter(i -> bytes[i] == '\n')
+                .count();
 
         assertThat(read(Arrays.copyOf(bytes, length), new ArrayList<>())).isEqualTo(trace.subList(0, whole));
     }
 
     @Property(seed = "3", tries = 300)
-    void oneWrongByteCostsAtMostTwoRecords(@ForAll("traces") List<TraceRecord> trace, @ForAll Random random, @ForAll byte wrong) throws IOException {
+    void oneWrongByteCostsAtMostTwoRecords(
+            @ForAll("traces") List<TraceRecord> trace, @ForAll Random random, @ForAll byte wrong) throws IOException {
         byte[] bytes = Records.bytes(trace);
         bytes[random.nextInt(Records.bytes(List.of(Records.RUN)).length - 1, bytes.length)] = wrong;
         List<TraceRecord> read = new ArrayList<>();
@@ -88,6 +99,9 @@ class RoundTripTest {
 
     @Property(seed = "4")
     void anyOtherBytesAreRefusedInOneLine(@ForAll byte[] bytes) {
-        assertThatThrownBy(() -> read(bytes, new ArrayList<>())).isInstanceOf(IOException.class).message().hasLineCount(1);
+        assertThatThrownBy(() -> read(bytes, new ArrayList<>()))
+                .isInstanceOf(IOException.class)
+                .message()
+                .hasLineCount(1);
     }
 }

@@ -12,7 +12,15 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class SizesTest {
     @ParameterizedTest
-    @CsvSource({"512m, 536870912", "2 GiB, 2147483648", "1.5GB, 1500000000", "16Gi, 17179869184", ".5k, 512", "' 7 bytes ', 7", "1T, 1099511627776"})
+    @CsvSource({
+        "512m, 536870912",
+        "2 GiB, 2147483648",
+        "1.5GB, 1500000000",
+        "16Gi, 17179869184",
+        ".5k, 512",
+        "' 7 bytes ', 7",
+        "1T, 1099511627776"
+    })
     void readsSizesAsPeopleTypeThem(String text, long bytes) {
         assertThat(Sizes.parse(text)).isEqualTo(bytes);
     }
@@ -24,7 +32,14 @@ class SizesTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"0, 0 B", "8388608, 8.0 MiB", "1048575, 1.0 MiB", "268435456, 256 MiB", "1127428915, 1.05 GiB", "-2048, -2.0 KiB"})
+    @CsvSource({
+        "0, 0 B",
+        "8388608, 8.0 MiB",
+        "1048575, 1.0 MiB",
+        "268435456, 256 MiB",
+        "1127428915, 1.05 GiB",
+        "-2048, -2.0 KiB"
+    })
     void writesAboutThreeDigits(long bytes, String text) {
         assertThat(Sizes.format(bytes)).isEqualTo(text);
     }

@@ -14,14 +14,17 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class TraceFileTest {
-    @TempDir Path folder;
+    @TempDir
+    Path folder;
 
     @Test
     void neitherOverwritesNorShares() throws IOException {
         Path old = Files.writeString(folder.resolve("run.jsonl"), "precious");
         try (TraceFile first = TraceFile.open(old, MIB);
                 TraceFile second = TraceFile.open(old, MIB)) {
-            assertThat(List.of(first.path(), second.path())).extracting(path -> path.getFileName().toString()).containsExactly("run-2.jsonl", "run-3.jsonl");
+            assertThat(List.of(first.path(), second.path()))
+                    .extracting(path -> path.getFileName().toString())
+                    .containsExactly("run-2.jsonl", "run-3.jsonl");
         }
         assertThat(old).hasContent("precious");
     }
@@ -34,7 +37,8 @@ class TraceFileTest {
         try (TraceFile file = TraceFile.open(path, 2 * MIB)) {
             file.write(Records.RUN);
             for (long step = 1; step <= steps; step++) {
-                assertThat(file.write(Records.step(step, spikes.contains(step) ? 4 * GIB - step : GIB + step % 97))).isTrue();
+                assertThat(file.write(Records.step(step, spikes.contains(step) ? 4 * GIB - step : GIB + step % 97)))
+                        .isTrue();
                 if (step % 1000 == 0) {
                     file.write(Records.warning(step, "leak", "cuda:0", step));
                 }
@@ -46,7 +50,11 @@ class TraceFileTest {
 
         Outcome trace = Outcome.of(path);
         List<Long> kept = trace.steps(Kind.TRAIN).stream().map(Step::step).toList();
-        assertThat(kept).isSorted().startsWith(1L, 2L, 3L).endsWith(steps - 1, steps).containsAll(spikes);
+        assertThat(kept)
+                .isSorted()
+                .startsWith(1L, 2L, 3L)
+                .endsWith(steps - 1, steps)
+                .containsAll(spikes);
         assertThat(trace.all(Finding.class)).hasSize(60);
         assertThat(trace.all(Thinned.class)).containsExactly(new Thinned(steps - kept.size()));
         assertThat(trace.records()).startsWith(Records.RUN).endsWith(Records.END);

@@ -26,7 +26,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class TraceReaderTest {
-    private static final List<TraceRecord> TRACE = List.of(Records.RUN, Records.step(1, GIB), Records.step(2, GIB), Records.END);
+    private static final List<TraceRecord> TRACE =
+            List.of(Records.RUN, Records.step(1, GIB), Records.step(2, GIB), Records.END);
 
     private final List<TraceRecord> records = new ArrayList<>();
 
@@ -70,7 +71,8 @@ class TraceReaderTest {
 
     @Test
     void ignoresWhatItDoesNotKnow() throws IOException {
-        String later = text().replace("\"arrays\"", "\"new\":{\"a\":[1]},\"arrays\"") + "{\"type\":\"new\"}\n{\"type\":\"step\",\"kind\":\"new\"}\n";
+        String later = text().replace("\"arrays\"", "\"new\":{\"a\":[1]},\"arrays\"")
+                + "{\"type\":\"new\"}\n{\"type\":\"step\",\"kind\":\"new\"}\n";
 
         assertThat(read(later)).isEmpty();
         assertThat(records).isEqualTo(TRACE);
@@ -78,20 +80,26 @@ class TraceReaderTest {
 
     @Test
     void reportsADamagedLineByNumberAndReadsTheRest() throws IOException {
-        assertThat(read(text().replace("\n", "\r\n").replace("\"step\":1,", "\"step\":\"one\","))).containsExactly("line 2 is damaged, and was skipped");
+        assertThat(read(text().replace("\n", "\r\n").replace("\"step\":1,", "\"step\":\"one\",")))
+                .containsExactly("line 2 is damaged, and was skipped");
         assertThat(records).containsExactly(Records.RUN, TRACE.get(2), Records.END);
     }
 
     @Test
     void notesALineThatIsCutOff() throws IOException {
-        assertThat(read(text().substring(0, text().length() - 5))).containsExactly("line 4 is cut off, and was skipped");
+        assertThat(read(text().substring(0, text().length() - 5)))
+                .containsExactly("line 4 is cut off, and was skipped");
     }
 
     @Test
     void keepsWhatABrokenGzipFileHolds() throws IOException {
-        byte[] whole = gzip(Records.bytes(Stream.<TraceRecord>concat(Stream.of(Records.RUN), LongStream.rangeClosed(1, 2000).mapToObj(step -> Records.step(step, step))).toList()));
+        byte[] whole = gzip(Records.bytes(Stream.<TraceRecord>concat(
+                        Stream.of(Records.RUN),
+                        LongStream.rangeClosed(1, 2000).mapToObj(step -> Records.step(step, step)))
+                .toList()));
 
-        assertThat(read(Arrays.copyOf(whole, whole.length / 2))).anyMatch(note -> note.contains("compressed data breaks off"));
+        assertThat(read(Arrays.copyOf(whole, whole.length / 2)))
+                .anyMatch(note -> note.contains("compressed data breaks off"));
         assertThat(records).hasSizeBetween(800, 1200);
     }
 
@@ -116,9 +124,12 @@ class TraceReaderTest {
             }
         };
 
-        assertThatThrownBy(() -> TraceReader.read(endless, records::add)).hasMessageContaining("line 1 is longer than the limit");
-        assertThatThrownBy(() -> read(start + "{\"type\":\"step\",\"x\":" + "[".repeat(100_000))).hasMessageContaining("line 5 nests deeper than the limit of 32");
-        assertThatThrownBy(() -> read(start + start.replace("4711", "4712"))).hasMessageContaining("line 5 starts a second run");
+        assertThatThrownBy(() -> TraceReader.read(endless, records::add))
+                .hasMessageContaining("line 1 is longer than the limit");
+        assertThatThrownBy(() -> read(start + "{\"type\":\"step\",\"x\":" + "[".repeat(100_000)))
+                .hasMessageContaining("line 5 nests deeper than the limit of 32");
+        assertThatThrownBy(() -> read(start + start.replace("4711", "4712")))
+                .hasMessageContaining("line 5 starts a second run");
     }
 
     /** Never regenerate this file: it stands for every trace that format 1 has written. */
@@ -127,7 +138,9 @@ class TraceReaderTest {
         byte[] fixture = Files.readAllBytes(Path.of("src/test/resources/format-1.jsonl"));
 
         assertThat(read(fixture)).isEmpty();
-        assertThat(records.stream().map(Object::getClass).distinct()).as("types of record").hasSize(15);
+        assertThat(records.stream().map(Object::getClass).distinct())
+                .as("types of record")
+                .hasSize(15);
         assertThat(new String(Records.bytes(records), UTF_8)).isEqualTo(new String(fixture, UTF_8));
     }
 }

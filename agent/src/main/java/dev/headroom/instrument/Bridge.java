@@ -11,7 +11,11 @@ public class Bridge {
 
     /** Takes what a hook threw, in place of the application. */
     public static void suppress(Throwable fault) {
-        hooks.fault(fault);
+        try {
+            hooks.fault(fault);
+        } catch (Throwable noHeapOrStack) {
+            // Nothing more can be done, and the application must not hear of it.
+        }
     }
 
     public static void engineStarted(Class<?> engine) {

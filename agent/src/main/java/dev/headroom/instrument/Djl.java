@@ -33,6 +33,7 @@ public final class Djl implements Framework {
     private final Class<?> array;
     private final Class<?> manager;
     private final Class<?> script;
+    private final Class<?> lambda;
     private final Field handle;
     private final Field resources;
     private final Field tempResources;
@@ -49,6 +50,7 @@ public final class Djl implements Framework {
         array = type("pytorch.engine.PtNDArray");
         manager = type("pytorch.engine.PtNDManager");
         script = type("pytorch.engine.PtSymbolBlock");
+        lambda = type("nn.LambdaBlock");
         handle = Reflect.field(array, "handle");
         resources = Reflect.field(manager, "resources");
         tempResources = Reflect.field(manager, "tempResources");
@@ -195,10 +197,21 @@ public final class Djl implements Framework {
     public Map<String, Object> children(Object block) {
         Map<String, Object> children = new LinkedHashMap<>();
         if (!isScript(block) && Reflect.call(block, "getChildren") instanceof Iterable<?> pairs) {
-            pairs.forEach(
-                    pair -> children.put(Reflect.call(pair, "getKey").toString(), Reflect.call(pair, "getValue")));
+            for (Object pair : pairs) {
+                Object child = Reflect.call(pair, "getValue");
+                children.put(Reflect.call(pair, "getKey") + nameOfLambda(child), child);
+            }
         }
         return children;
+    }
+
+    /** A model calls every activation a LambdaBlock. */
+    private String nameOfLambda(Object block) {
+        return lambda.isInstance(block)
+                        && Reflect.get(block, "name") instanceof String name
+                        && !name.equals("anonymous")
+                ? " " + name
+                : "";
     }
 
     @Override

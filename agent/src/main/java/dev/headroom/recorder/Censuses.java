@@ -119,7 +119,8 @@ final class Censuses {
         Census census = new Census(
                 moment,
                 steps.count(Kind.TRAIN),
-                meter.time(), graphsPending && steps.isUnderWay(),
+                meter.time(),
+                graphsPending && steps.isUnderWay(),
                 meter.gauges().stream().map(gauge -> split(gauge, ownership)).toList(),
                 split(host),
                 ownership.holders(),

@@ -19,7 +19,15 @@ public final class Passes {
     private final Censuses censuses;
     private final Consumer<TraceRecord> sink;
 
-    Passes(Framework framework, Phases phases, Updates updates, GraphWatch graphs, Meter meter, Steps steps, Censuses censuses, Consumer<TraceRecord> sink) {
+    Passes(
+            Framework framework,
+            Phases phases,
+            Updates updates,
+            GraphWatch graphs,
+            Meter meter,
+            Steps steps,
+            Censuses censuses,
+            Consumer<TraceRecord> sink) {
         this.framework = framework;
         this.phases = phases;
         this.updates = updates;

@@ -5,14 +5,11 @@ import static dev.headroom.trace.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
-import dev.headroom.trace.Blocks;
 import dev.headroom.trace.Failure;
 import dev.headroom.trace.Forwards;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
-import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
-import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;

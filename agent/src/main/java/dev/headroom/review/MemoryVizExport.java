@@ -119,7 +119,8 @@ public final class MemoryVizExport implements Export {
             segments.addAll(segments(traces.size(), all, live));
             traces.add(new Batched(trace));
         });
-        Pickler.registerCustomPickler(Batched.class, (list, stream, pickler) -> ((Batched) list).pickle(stream, pickler));
+        Pickler.registerCustomPickler(
+                Batched.class, (list, stream, pickler) -> ((Batched) list).pickle(stream, pickler));
         new Pickler(true, false).dump(dict("segments", new Batched(segments), "device_traces", traces), out);
         return Optional.of(numbering.toString());
     }

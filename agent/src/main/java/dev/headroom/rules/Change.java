@@ -46,7 +46,10 @@ record Change(Census before, Census after) {
 
         /** Whether nearly all of the sampled bytes came about in these ways. */
         boolean isMostly(How... ways) {
-            long others = sites.stream().filter(site -> !List.of(ways).contains(site.how())).mapToLong(Site::bytes).sum();
+            long others = sites.stream()
+                    .filter(site -> !List.of(ways).contains(site.how()))
+                    .mapToLong(Site::bytes)
+                    .sum();
             return others <= sites.stream().mapToLong(Site::bytes).sum() / 4;
         }
     }

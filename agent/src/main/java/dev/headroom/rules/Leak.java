@@ -117,7 +117,9 @@ final class Leak implements PerDevice.DeviceRule {
             return longEnough;
         }
         Culprit culprit = culprits.get(0);
-        boolean isAlwaysAFault = culprit.name().equals("batch") || culprit.keeper() == Keeper.OPTIMIZER || culprit.keeper() == Keeper.REPLACED;
+        boolean isAlwaysAFault = culprit.name().equals("batch")
+                || culprit.keeper() == Keeper.OPTIMIZER
+                || culprit.keeper() == Keeper.REPLACED;
         if (isAlwaysAFault && !census.awaitsBackward()) {
             return true;
         }

@@ -9,6 +9,9 @@ import org.jspecify.annotations.Nullable;
 public final class Faults implements Thread.UncaughtExceptionHandler {
     static final Faults HANDLER = new Faults();
 
+    /** Resolved now, since resolving a class takes heap. */
+    private static final Class<?> OVERFLOW = StackOverflowError.class;
+
     private static final AtomicLong COUNT = new AtomicLong();
     private static final AtomicReference<@Nullable Throwable> UNREPORTED = new AtomicReference<>();
 
@@ -17,7 +20,7 @@ public final class Faults implements Thread.UncaughtExceptionHandler {
     private Faults() {}
 
     public static void add(Throwable fault) {
-        if (fault instanceof StackOverflowError) {
+        if (OVERFLOW.isInstance(fault)) {
             stackHasOverflowed = true;
         }
         if (COUNT.getAndIncrement() == 0) {

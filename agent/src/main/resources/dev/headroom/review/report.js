@@ -31,7 +31,7 @@ function verdict({status, headline, details, fix: remedy}) {
 
 function tile(name, bytes, limit, needed = bytes) {
   const tone = needed > .9 * limit ? 'failed' : needed > .75 * limit ? 'warned' : 'fits';
-  return el('.card', el('.soft', name), el('b', formatSize(bytes)), limit > 0 && [
+  return el('.card', el('.soft', name), el('b', formatSize(bytes)), ' ', limit > 0 && [
     el('span.soft', `of ${formatSize(limit)}, ${formatSize(Math.max(0, limit - needed))} to spare`),
     el(`.meter.${tone}`, styled(el('span'), {width: share(needed, limit)}))]);
 }
