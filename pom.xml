@@ -278,7 +278,7 @@
         </configuration>
       </plugin>
 
-      <!-- Gathers the libraries, and renames the two things that must not keep their names. -->
+      <!-- Gathers the libraries, and renames the few things that must not keep their names. -->
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>
         <version>3.6.1</version>
@@ -300,6 +300,12 @@
                   <rawString>true</rawString>
                   <pattern>^org\.bytedeco\.javacpp\.((?:load|max|no|mx|logger)[a-zA-Z.]*)$</pattern>
                   <shadedPattern>dev.headroom.javacpp.$1</shadedPattern>
+                </relocation>
+                <!-- Prometheus's server would set these limits for the application's own servers too. -->
+                <relocation>
+                  <rawString>true</rawString>
+                  <pattern>^sun\.net\.httpserver\.(max\w+)$</pattern>
+                  <shadedPattern>dev.headroom.httpserver.$1</shadedPattern>
                 </relocation>
               </relocations>
               <filters>

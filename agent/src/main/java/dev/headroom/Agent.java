@@ -83,6 +83,7 @@ public final class Agent implements Installer.Listener {
             throw new IllegalStateException("has no Headroom to detach");
         }
         current = null;
+        agent.installer.stop();
         agent.session().ifPresent(Session::detach);
         agent.installer.remove();
         agent.session().ifPresent(Session::release);

@@ -21,7 +21,9 @@ import java.util.stream.IntStream;
 /** Prints the figures of docs/performance.md. Runs with and without the agent alternate, since machines drift. */
 public final class Benchmarks {
     private static final Path FOLDER = Jvm.ROOT.resolve("target/benchmark");
-    private static final int PAIRS = Integer.getInteger("pairs", 10);
+    private static final int PAIRS = Integer.getInteger("pairs", 6);
+
+    private static final String ADDED = "added %.1f (%.1f to %.1f)";
 
     private Benchmarks() {}
 
@@ -31,12 +33,13 @@ public final class Benchmarks {
 
     public static void main(String[] args) throws Exception {
         Files.createDirectories(FOLDER);
-        for (String part :
-                System.getProperty("parts", "steps,others,start,memory,report").split(",")) {
+        for (String part : System.getProperty("parts", "steps,others,garbage,start,memory,report")
+                .split(",")) {
             System.out.println("\n" + part);
             switch (part) {
                 case "steps" -> steps();
                 case "others" -> others();
+                case "garbage" -> garbage();
                 case "start" -> start();
                 case "memory" -> memory();
                 case "report" -> ReportScale.run(FOLDER);
@@ -51,7 +54,7 @@ public final class Benchmarks {
 
     private static void steps() throws Exception {
         for (String workload :
-                List.of("resnet 40", "transformer 200", "tiny 30000", "predict 30", "predict-tiny 200")) {
+                List.of("resnet 160", "transformer 260", "tiny 40000", "predict 40", "predict-tiny 300")) {
             compare(workload, () -> bench(bare(), workload), () -> bench(Jvm.in(FOLDER), workload));
         }
         compare(
@@ -63,12 +66,32 @@ public final class Benchmarks {
     private static void others() throws Exception {
         compare(
                 "tiny, with JFR's default recording",
-                () -> bench(bare(), "tiny 30000"),
-                () -> bench(bare().flags("-XX:StartFlightRecording"), "tiny 30000"));
+                () -> bench(bare(), "tiny 40000"),
+                () -> bench(bare().flags("-XX:StartFlightRecording"), "tiny 40000"));
         compare(
                 "tiny, with DJL's listener",
                 () -> bench(bare(), "tiny 600"),
                 () -> bench(bare().flags("-Dlistener=true"), "tiny 600"));
+    }
+
+    /** How much of DJL's own garbage the JIT removes varies from run to run by more than the agent makes. */
+    private static void garbage() throws Exception {
+        String flag = "-XX:-DoEscapeAnalysis";
+        for (String workload : List.of("tiny 10000", "transformer 120", "resnet 80")) {
+            System.out.println(workload + ", without escape analysis");
+            print(
+                    "garbage_bytes",
+                    pairs(
+                            2,
+                            () -> bench(bare().flags(flag), workload),
+                            () -> bench(Jvm.in(FOLDER).flags(flag), workload)),
+                    ADDED,
+                    (bare, watched) -> watched - bare);
+        }
+        compare(
+                "tiny, in a young generation of 8 MiB",
+                () -> bench(bare().flags("-Xmn8m"), "tiny 10000"),
+                () -> bench(Jvm.in(FOLDER).flags("-Xmn8m"), "tiny 10000"));
     }
 
     private static Map<String, Double> bench(Jvm jvm, String workload) throws Exception {
@@ -100,7 +123,7 @@ public final class Benchmarks {
             print(figure, pairs, "ratio %.3f (%.3f to %.3f)", (bare, watched) -> watched / bare);
         }
         for (String figure : List.of("garbage_bytes", "collections", "rss_bytes")) {
-            print(figure, pairs, "added %.0f (%.0f to %.0f)", (bare, watched) -> watched - bare);
+            print(figure, pairs, ADDED, (bare, watched) -> watched - bare);
         }
     }
 
@@ -146,7 +169,7 @@ public final class Benchmarks {
         print(
                 "wall_ms",
                 pairs(3 * PAIRS, () -> wall(bare(), program, arguments), () -> wall(with.get(), program, arguments)),
-                "added %.0f (%.0f to %.0f)",
+                ADDED,
                 (bare, watched) -> watched - bare);
     }
 

@@ -51,6 +51,29 @@ class AnyJvmIT {
     }
 
     @Test
+    void djlsForkedGpuCountNeedsTheAgentOnTheCommandLine() throws Exception {
+        String fork = "-Dai.djl.util.cuda.fork=true";
+        Outcome underToolOptions = Jvm.in(folder)
+                .onNullGpu(1024)
+                .flags(fork)
+                .env("JAVA_TOOL_OPTIONS", "-Dany=thing")
+                .run("Steps.easyTrain")
+                .clean();
+        Outcome onCommandLine = Jvm.in(folder)
+                .onNullGpu(1024)
+                .flags(fork)
+                .run("Steps.easyTrain")
+                .clean();
+
+        assertThat(underToolOptions.last(Step.class).devices())
+                .extracting(DeviceMemory::name)
+                .containsExactly("cpu");
+        assertThat(onCommandLine.last(Step.class).devices())
+                .extracting(DeviceMemory::name)
+                .contains("cuda:0");
+    }
+
+    @Test
     void theJarAloneDoesEverythingWithNoOptions() throws Exception {
         Path jar = Files.copy(Jvm.JAR, folder.resolve("renamed agent.jar"));
         Outcome run = Jvm.in(folder)

@@ -20,6 +20,8 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class AttachIT {
     @TempDir
@@ -91,10 +93,11 @@ class AttachIT {
                 .containsExactly(expected.allocated(), expected.reserved(), expected.peak());
     }
 
-    @Test
-    void waitsInAJvmThatHasNoEngineYet() throws Exception {
+    @ParameterizedTest
+    @ValueSource(strings = {"wait-before-engine", "wait-after-engine"})
+    void waitsInAJvmThatHasMadeNoArrayYet(String moment) throws Exception {
         try (Child child =
-                Jvm.in(folder).withoutAgent().start("Steps.oddSizes later").awaitOutput("waiting")) {
+                Jvm.in(folder).withoutAgent().start("Steps.oddSizes " + moment).awaitOutput("waiting")) {
             assertThat(Jvm.command(folder, "attach", child.pid(), "trace=early.jsonl")
                             .succeeded()
                             .out())

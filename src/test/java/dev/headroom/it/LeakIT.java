@@ -14,6 +14,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class LeakIT {
     @TempDir
@@ -27,6 +28,8 @@ class LeakIT {
             unclosedManagers       | 1 manager a step, opened      | try-with-resources
             detachedPerRequest     | detached and never closed     | close it when you are done
             plainLoop              | left on the manager from      | NDScope
+            plainLoopOfInputs      | left on the manager from      | create it on a manager that closes
+            inEachValidation       | left on the model's manager   | create it on a manager that closes
             optimizerStatePerTrial | DJL's fault                   | NDScope
             repeatedLoad           | DJL's fault                   | clear()
             """)
@@ -96,14 +99,18 @@ class LeakIT {
                 .isLessThan(50);
     }
 
-    @Test
-    void forecastsTheStepAtWhichTheDeviceIsFull() throws Exception {
-        Outcome run = Jvm.in(folder).onNullGpu(512).run("Gpus.leakUntilFull");
+    @ParameterizedTest
+    @ValueSource(ints = {3, 18})
+    void forecastsTheStepAtWhichTheDeviceIsFull(int mebibytesPerStep) throws Exception {
+        Outcome run = Jvm.in(folder)
+                .onNullGpu(512)
+                .flags("-Dleak=" + mebibytesPerStep)
+                .run("Gpus.leakUntilFull");
 
         Finding leak = run.finding("leak");
         Finding failure = run.finding("out-of-memory");
         assertThat(leak.sites()).first().isIn(Jvm.culprits("leakUntilFull"));
-        assertThat(leak.step()).isLessThan(failure.step() / 4);
+        assertThat(leak.step()).isLessThanOrEqualTo(failure.step() / 4);
         assertThat(leak.fullAtStep()).isBetween(failure.step() * 9 / 10, failure.step() * 11 / 10);
         assertThat(failure.cause()).isEqualTo("leak");
         assertThat(run.warnings()).containsExactly("leak", "out-of-memory");

@@ -118,6 +118,15 @@ class StepsIT {
     }
 
     @Test
+    void gathersAStepsPhasesFromTheThreadsThatRanThem() throws Exception {
+        assertThat(Jvm.in(folder).run("Steps.passesOnAWorker").clean().steps(Kind.TRAIN))
+                .hasSize(5)
+                .allSatisfy(step -> assertThat(step.phases())
+                        .extracting(Step.Span::phase)
+                        .containsExactly(Phase.FORWARD, Phase.BACKWARD, Phase.UPDATE));
+    }
+
+    @Test
     void followsTorchScript() throws Exception {
         Outcome run = Jvm.in(folder).run("Steps.torchScript").clean();
         long weight = 4 * 2304 * 2304;

@@ -61,6 +61,30 @@ class ValidationIT {
     }
 
     @Test
+    void knowsEvenOneBatchOfValidationByItsReturnEachEpoch() throws Exception {
+        Outcome inCollector =
+                Jvm.in(folder).run("Graphs.oneBatchInTrainingMode").clean();
+
+        assertThat(inCollector.warnings()).containsExactly(RULE, "train-mode-validation");
+        assertThat(inCollector.finding(RULE).sites()).first().isIn(Jvm.culprits("oneBatch"));
+        assertThat(Jvm.in(folder)
+                        .run("Graphs.oneBatchInTrainingMode fixed")
+                        .clean()
+                        .warnings())
+                .containsExactly("train-mode-validation");
+    }
+
+    @Test
+    void doesNotTakeCublasWorkspacesForGraphs() throws Exception {
+        assertThat(Jvm.in(folder)
+                        .onNullGpu(1024)
+                        .run("Healthy.accumulation")
+                        .clean()
+                        .all(Finding.class))
+                .isEmpty();
+    }
+
+    @Test
     void seesTrainingModeWhereNoGraphIs() throws Exception {
         Outcome faulty = Jvm.in(folder).run("Graphs.trainingMode").clean();
         Outcome fixed = Jvm.in(folder).run("Graphs.trainingMode fixed").clean();
@@ -78,6 +102,9 @@ class ValidationIT {
                 "gan",
                 "accumulation",
                 "integratedGradients",
+                "forwardsOnAWorker",
+                "skippedBatches",
+                "preloadedByAttaching",
                 "distillation",
                 "monteCarloDropout",
                 "preloadedDataset",

@@ -6,6 +6,7 @@ import ai.djl.Device;
 import ai.djl.engine.EngineException;
 import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.types.Shape;
 import ai.djl.training.DefaultTrainingConfig;
 import ai.djl.training.EasyTrain;
 import ai.djl.training.dataset.Batch;
@@ -108,7 +109,8 @@ final class Gpus {
         try (Net net = new Net(256, 1)) {
             while (true) {
                 net.train(1, 512);
-                net.model.getNDManager().zeros(Net.mebibytes(3)); // CULPRIT leakUntilFull
+                Shape shape = Net.mebibytes(Integer.getInteger("leak", 3));
+                net.model.getNDManager().zeros(shape); // CULPRIT leakUntilFull
             }
         }
     }

@@ -5,8 +5,10 @@ import static dev.headroom.programs.Scenario.fixed;
 import ai.djl.ndarray.NDArray;
 import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
+import ai.djl.nn.Block;
 import ai.djl.nn.SequentialBlock;
 import ai.djl.nn.norm.BatchNorm;
+import ai.djl.nn.norm.Dropout;
 import ai.djl.pytorch.jni.JniUtils;
 import ai.djl.training.DefaultTrainingConfig;
 import ai.djl.training.GradientCollector;
@@ -86,6 +88,21 @@ final class Graphs {
                     try (NDManager batch = net.scope()) {
                         net.trainer.evaluate(new NDList(net.input(batch, 2048)));
                     }
+                }
+            }
+        }
+    }
+
+    /** One batch an epoch, in a copy of the training loop that still opens a collector, or in one that does not. */
+    static void oneBatchInTrainingMode() {
+        Block block =
+                new SequentialBlock().add(Net.mlp(256, 1)).add(Dropout.builder().build());
+        try (Net net = new Net(256, block, new DefaultTrainingConfig(Loss.l1Loss()))) {
+            for (int epoch = 0; epoch < 3; epoch++) {
+                net.train(6, 64);
+                try (NDManager batch = net.scope();
+                        GradientCollector collector = fixed ? null : net.trainer.newGradientCollector()) {
+                    net.trainer.forward(new NDList(net.input(batch, 16_384))); // CULPRIT oneBatch
                 }
             }
         }

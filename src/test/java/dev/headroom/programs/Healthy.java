@@ -6,6 +6,7 @@ import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.NDScope;
 import ai.djl.ndarray.types.Shape;
+import ai.djl.nn.Block;
 import ai.djl.nn.SequentialBlock;
 import ai.djl.nn.norm.Dropout;
 import ai.djl.training.DefaultTrainingConfig;
@@ -53,7 +54,9 @@ final class Healthy {
 
     /** Each micro-batch is closed and only its loss is kept, just as in faulty validation, but a backward follows. */
     static void accumulation() {
-        try (Net net = new Net(256, 4)) {
+        Block block =
+                new SequentialBlock().add(Net.mlp(256, 1)).add(Dropout.builder().build());
+        try (Net net = new Net(256, block, new DefaultTrainingConfig(Loss.l1Loss()))) {
             for (int step = 0; step < 6; step++) {
                 try (NDManager scope = net.scope();
                         GradientCollector collector = net.trainer.newGradientCollector()) {
@@ -68,6 +71,48 @@ final class Healthy {
                 }
                 net.trainer.step();
             }
+        }
+    }
+
+    static void forwardsOnAWorker() throws Exception {
+        ExecutorService worker = Executors.newSingleThreadExecutor();
+        try (Net net = new Net(64, 1)) {
+            for (int step = 0; step < 50; step++) {
+                try (NDManager batch = net.scope();
+                        GradientCollector collector = net.trainer.newGradientCollector()) {
+                    collector.backward(worker.submit(
+                                    () -> net.forward(net.input(batch, 64)).mean())
+                            .get());
+                }
+                net.trainer.step();
+            }
+        } finally {
+            worker.shutdown();
+        }
+    }
+
+    static void skippedBatches() {
+        Block block =
+                new SequentialBlock().add(Net.mlp(64, 1)).add(Dropout.builder().build());
+        try (Net net = new Net(64, block, new DefaultTrainingConfig(Loss.l1Loss()))) {
+            for (int steps : new int[] {5, 9, 4, 7, 12}) {
+                net.train(steps, 64);
+                try (NDManager batch = net.scope();
+                        GradientCollector collector = net.trainer.newGradientCollector()) {
+                    net.forward(net.input(batch, 64));
+                }
+            }
+        }
+    }
+
+    static void preloadedByAttaching() {
+        try (Net net = new Net(64, 1)) {
+            for (int i = 0; i < 100; i++) {
+                try (NDManager scratch = net.scope()) {
+                    scratch.ones(Net.mebibytes(2)).div(255).attach(net.model.getNDManager());
+                }
+            }
+            net.train(4, 4);
         }
     }
 

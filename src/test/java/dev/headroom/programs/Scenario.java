@@ -5,23 +5,28 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Runs one static method of this package: {@code Scenario Class.method [fixed] [later]}. */
+/** Runs one static method of this package: {@code Scenario Class.method [fixed] [wait-before-engine|wait-after-engine]}. */
 public final class Scenario {
     /** Whether the scenario applies the fix that its warning recommends. */
     static boolean fixed;
 
     private Scenario() {}
 
-    public static void main(String[] args) throws Throwable {
-        String[] name = args[0].split("\\.");
-        fixed = List.of(args).contains("fixed");
-        if (List.of(args).contains("later")) {
+    private static void awaitGoIf(boolean asked) throws InterruptedException {
+        if (asked) {
             System.out.println("waiting for a file named go");
             while (!Files.exists(Path.of("go"))) {
                 Thread.sleep(20);
             }
         }
+    }
+
+    public static void main(String[] args) throws Throwable {
+        String[] name = args[0].split("\\.");
+        fixed = List.of(args).contains("fixed");
+        awaitGoIf(List.of(args).contains("wait-before-engine"));
         Tiny.setUp();
+        awaitGoIf(List.of(args).contains("wait-after-engine"));
         try {
             Class.forName(Scenario.class.getPackageName() + "." + name[0])
                     .getDeclaredMethod(name[1])

@@ -29,6 +29,8 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.function.IntConsumer;
 
 /** Programs whose steps and bytes are known exactly. */
@@ -99,6 +101,23 @@ final class Steps {
                     afterUpdates.accept(step);
                 }
             }
+        }
+    }
+
+    static void passesOnAWorker() throws Exception {
+        ExecutorService worker = Executors.newSingleThreadExecutor();
+        try (Net net = new Net(16, 1)) {
+            for (int step = 0; step < 5; step++) {
+                try (NDManager batch = net.scope();
+                        GradientCollector collector = net.trainer.newGradientCollector()) {
+                    worker.submit(() -> collector.backward(
+                                    net.forward(net.input(batch, 4)).mean()))
+                            .get();
+                }
+                net.trainer.step();
+            }
+        } finally {
+            worker.shutdown();
         }
     }
 

@@ -105,9 +105,18 @@ final class ArrayAdvice {
 
     static final class CloseManager {
         @Advice.OnMethodEnter(suppress = Throwable.class)
-        static void enter(@Advice.This Object manager, @Advice.FieldValue("closed") AtomicBoolean closed) {
-            if (!closed.get()) {
+        static boolean enter(@Advice.This Object manager, @Advice.FieldValue("closed") AtomicBoolean closed) {
+            boolean open = !closed.get();
+            if (open) {
                 Bridge.hooks.managerClosing(manager);
+            }
+            return open;
+        }
+
+        @Advice.OnMethodExit(onThrowable = Throwable.class, suppress = Throwable.class)
+        static void exit(@Advice.This Object manager, @Advice.Enter boolean wasOpen) {
+            if (wasOpen) {
+                Bridge.hooks.managerClosed(manager);
             }
         }
     }

@@ -8,9 +8,13 @@ import org.jspecify.annotations.Nullable;
  */
 public class Bridge {
     public static volatile Bridge hooks = new Bridge();
+    public static volatile boolean stackHasOverflowed;
 
     /** Takes what a hook threw, in place of the application. */
     public static void suppress(Throwable fault) {
+        if (fault instanceof StackOverflowError) {
+            stackHasOverflowed = true;
+        }
         try {
             hooks.fault(fault);
         } catch (Throwable noHeapOrStack) {
@@ -57,6 +61,8 @@ public class Bridge {
     public void managerOpened(Object manager, @Nullable Object parent) {}
 
     public void managerClosing(Object manager) {}
+
+    public void managerClosed(Object manager) {}
 
     public void trainerOpened() {}
 

@@ -251,6 +251,11 @@ public final class Djl implements Framework {
     }
 
     @Override
+    public boolean hasSeenAllDeletions() {
+        return !Bridge.stackHasOverflowed;
+    }
+
+    @Override
     public boolean isLibrary(String className) {
         return className.startsWith("ai.djl.")
                 && !className.startsWith("ai.djl.examples.")

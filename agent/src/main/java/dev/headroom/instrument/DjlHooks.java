@@ -30,6 +30,7 @@ public final class DjlHooks extends Bridge {
     }
 
     public static void connect(Djl djl, Recorder recorder, Predicate<String> isOutOfMemory) {
+        stackHasOverflowed = false;
         hooks = new DjlHooks(djl, recorder, isOutOfMemory);
     }
 
@@ -111,7 +112,14 @@ public final class DjlHooks extends Bridge {
     @Override
     public void managerClosing(Object manager) {
         if (djl.isManager(manager)) {
-            tensors.managerClosing(manager);
+            recorder.managerClosing(manager);
+        }
+    }
+
+    @Override
+    public void managerClosed(Object manager) {
+        if (djl.isManager(manager)) {
+            recorder.managerClosed();
         }
     }
 

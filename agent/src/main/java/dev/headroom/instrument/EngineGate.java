@@ -30,13 +30,14 @@ final class EngineGate extends ClassVisitor {
     public MethodVisitor visitMethod(
             int access, String name, String descriptor, @Nullable String signature, String @Nullable [] exceptions) {
         MethodVisitor method = super.visitMethod(access, name, descriptor, signature, exceptions);
-        // The constructor is the last thing that the start runs, so it is woven in time even if the start is under way.
-        return !name.equals("<init>")
+        // The constructor is the last thing that the start runs. A live attach may come between it and the first
+        // manager.
+        return !name.equals("<init>") && !name.equals("newBaseManager") && !name.equals("newModel")
                 ? method
                 : new MethodVisitor(Opcodes.ASM9, method) {
                     @Override
                     public void visitInsn(int opcode) {
-                        if (opcode == Opcodes.RETURN) {
+                        if (opcode == Opcodes.RETURN || opcode == Opcodes.ARETURN) {
                             visitLdcInsn(Type.getObjectType(ENGINE));
                             visitMethodInsn(
                                     Opcodes.INVOKESTATIC,

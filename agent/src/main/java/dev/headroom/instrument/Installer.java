@@ -22,7 +22,7 @@ public final class Installer implements ClassFileTransformer {
     private final Instrumentation instrumentation;
     private final Listener listener;
     private @Nullable FutureTask<Weaver> weaving;
-    private boolean removed;
+    private boolean stopped;
 
     public interface Listener {
         /** The engine is about to load. This runs on a thread of the agent's own. */
@@ -130,7 +130,7 @@ public final class Installer implements ClassFileTransformer {
 
     private synchronized void start(Class<?> engine) {
         try {
-            if (removed || weaving == null || !Gate.isOpen()) {
+            if (stopped || weaving == null || !Gate.isOpen()) {
                 return;
             }
             Weaver weaver = await(weaving);
@@ -164,9 +164,13 @@ public final class Installer implements ClassFileTransformer {
         }
     }
 
+    /** Waits for a start that is under way, and allows no later one. */
+    public synchronized void stop() {
+        stopped = true;
+    }
+
     /** Gives DJL's classes their own code back. */
     public synchronized void remove() throws ExecutionException, TimeoutException, UnmodifiableClassException {
-        removed = true;
         instrumentation.removeTransformer(this);
         if (weaving != null) {
             DjlHooks.disconnect();

@@ -105,11 +105,14 @@ final class LogOutput implements Outbox.Handler {
 
     private static String describe(Checkpoint checkpoint) {
         Checkpoint.Need need = checkpoint.need();
-        return checkpoint.call() + " of " + Sizes.format(checkpoint.bytes())
-                + checkpoint.sites().stream()
-                        .findFirst()
-                        .map(site -> " at " + Text.oneLine(site))
-                        .orElse("")
+        String where = checkpoint.sites().stream()
+                .findFirst()
+                .map(site -> " at " + Text.oneLine(site))
+                .orElse("");
+        if (checkpoint.bytes() == 0) {
+            return checkpoint.call() + where + " reads a stream of unknown size, so its need cannot be predicted";
+        }
+        return checkpoint.call() + " of " + Sizes.format(checkpoint.bytes()) + where
                 + " will need about " + Sizes.format(need.host()) + " more host memory"
                 + (need.heap() > 0 ? ", and " + Sizes.format(need.heap()) + " of free heap" : "");
     }

@@ -89,9 +89,7 @@ final class Outbox {
             if (last) {
                 return;
             }
-            // An application may interrupt every thread that it finds, and then parking would not wait.
-            Thread.interrupted();
-            LockSupport.parkNanos(PERIOD);
+            Daemon.pause(PERIOD);
         }
     }
 

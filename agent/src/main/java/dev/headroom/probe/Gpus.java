@@ -92,7 +92,7 @@ public final class Gpus {
             for (int i = 0; i < inUse.size(); i++) {
                 update(nvml, inUse.get(i));
             }
-            LockSupport.parkNanos(POLL_NANOS);
+            Daemon.pause(POLL_NANOS);
         }
     }
 

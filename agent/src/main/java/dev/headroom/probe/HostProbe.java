@@ -36,7 +36,8 @@ public final class HostProbe {
         jvm.lookForCollection(heapIsTypical);
         synchronized (hostLimit) {
             limit = fixedLimit > 0 ? fixedLimit : hostLimit.limit();
-            others = fixedLimit > 0 ? 0 : Math.max(0, hostLimit.used() - refresh());
+            long used = fixedLimit > 0 ? 0 : hostLimit.used();
+            others = used == 0 ? 0 : used - refresh();
         }
     }
 
@@ -68,7 +69,7 @@ public final class HostProbe {
                 heapCommitted,
                 Math.min(heap, jvm.live()),
                 direct,
-                cpu.buffers,
+                Math.min(direct, cpu.buffers),
                 wrapped,
                 copies);
     }

@@ -32,6 +32,7 @@ public final class Adoption {
                     }));
         }
         devices.forEach(recorder.meter::use);
+        recorder.meter.forgetPeaks();
         return "attached to a running JVM. Of the CPU tensors made before now, those behind its "
                 + Text.count(adoption.arrays, "open array")
                 + " are counted, and optimizer state once it is used; their gradients, detached arrays, graphs and TorchScript's buffers are not seen";

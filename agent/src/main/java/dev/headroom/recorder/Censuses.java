@@ -11,13 +11,18 @@ import dev.headroom.trace.Census.Moment;
 import dev.headroom.trace.Census.Split;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;
+import dev.headroom.trace.Notice;
+import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceRecord;
 import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Takes a census when the memory has changed enough to be worth one. Callers hold the meter's lock. */
 final class Censuses {
+    private static final long ROUTINE_MICROS = TimeUnit.MINUTES.toMicros(10);
+
     final Budget budget = new Budget(800, 200);
 
     /** Whether a forward has recorded a graph since the last backward. */
@@ -35,7 +40,8 @@ final class Censuses {
     /** What no array accounted for when there was no graph: workspaces, rounding, TorchScript's buffers. */
     private final long[] unseen = new long[Allocators.MAX_DEVICES];
 
-    private long nextRoutineAge = 1;
+    private long nextRoutineTime;
+    private boolean toldOfRefusal;
     private @Nullable Census forRules;
     private long forRulesAge = -1;
 
@@ -73,14 +79,15 @@ final class Censuses {
         return higher;
     }
 
-    /** As a step begins: ever more rarely, and whenever what outlives the steps has changed. */
+    /** As a step begins: now and then, and whenever what outlives the steps has changed. */
     void considerBetween() {
-        boolean due = tensors.age >= nextRoutineAge;
+        boolean due = meter.time() >= nextRoutineTime;
         for (int i = 0; i < meter.gauges().size(); i++) {
             due |= differs(meter.gauges().get(i).retained, between[i]);
         }
         if (due && budget.hasPlenty()) {
-            nextRoutineAge = 2 * Math.max(1, tensors.age);
+            // The first is of a model that has yet to take a step.
+            nextRoutineTime = tensors.age == 0 ? 0 : meter.time() + ROUTINE_MICROS;
             for (int i = 0; i < meter.gauges().size(); i++) {
                 between[i] = meter.gauges().get(i).retained;
             }
@@ -109,6 +116,14 @@ final class Censuses {
 
     private @Nullable Census take(Moment moment) {
         if (!tensors.canBeInspected()) {
+            if (!toldOfRefusal && moment == Moment.SUSPICION) {
+                toldOfRefusal = true;
+                records.accept(
+                        new Notice(
+                                meter.time(),
+                                "memory is growing, but its " + Text.count(tensors.table.size(), "open array")
+                                        + " cannot be examined for a leak: the heap is too full, or a stack has overflowed inside DJL"));
+            }
             return null;
         }
         long start = System.nanoTime();

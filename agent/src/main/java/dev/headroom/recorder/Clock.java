@@ -28,7 +28,7 @@ final class Clock {
     void start(Runnable chore) {
         thread = Daemon.start("clock", () -> {
             while (!stopped) {
-                LockSupport.parkNanos(recorder.checkpoints.isAnyRunning() ? PERIOD_IN_CHECKPOINT : PERIOD);
+                Daemon.pause(recorder.checkpoints.isAnyRunning() ? PERIOD_IN_CHECKPOINT : PERIOD);
                 try {
                     beat();
                     chore.run();

@@ -37,6 +37,9 @@ public interface Framework extends TensorReader {
     /** The kind of layer if the block behaves differently in training mode, else "". */
     String modeSensitiveKind(Object block);
 
+    /** False once a hook has run out of stack, and so may have missed the deletion of a tensor. */
+    boolean hasSeenAllDeletions();
+
     boolean isLibrary(String className);
 
     /** What a call of this library method means for the arrays and managers that come of it. */

@@ -24,6 +24,7 @@ final class GraphWatch {
 
     private static final int TRAINING_FORWARDS_WITHOUT_COLLECTOR = 32;
     private static final int COLLECTOR_LINES = 8;
+    private static final int FORWARDS_PER_WALK = 100;
 
     private final Framework framework;
     private final Allocators allocators;
@@ -32,7 +33,9 @@ final class GraphWatch {
     private final Origins origins;
     private final Censuses censuses;
     private final Consumer<Forwards> records;
-    private volatile boolean hasTrained;
+    // A lost count does no harm, so threads may race on these.
+    private long backwards;
+    private long backwardsForOthers;
 
     /** One thread's part. */
     static final class State {
@@ -48,6 +51,10 @@ final class GraphWatch {
         private boolean gradMode;
         private boolean measuring;
         private int lastInput;
+        private long backwardsForOthers;
+        private int judgedBlock;
+        private int judgedFor;
+        private boolean trainable;
         private @Nullable Forwards lastRecord;
     }
 
@@ -80,14 +87,22 @@ final class GraphWatch {
         if (state.evaluating.count > 0 && state.evaluating.collector) {
             abandon(state, state.evaluating);
         }
-        if (state.training.count >= TRAINING_FORWARDS && state.training.collector) {
-            abandon(state, state.training);
+        if (state.training.count > 0 && state.training.collector) {
+            state.training.orphaned = true;
+            if (state.training.count >= TRAINING_FORWARDS || state.training.isDue()) {
+                abandon(state, state.training);
+            }
         }
         state.collector = false;
     }
 
     void forwardStarted(State state, boolean training) {
         state.gradMode = allocators.gradMode();
+        // A thread with no forwards of its own has run a backward, so it may have been for this thread's.
+        if (state.backwardsForOthers != backwardsForOthers) {
+            state.backwardsForOthers = backwardsForOthers;
+            consume(state, state.training);
+        }
         Streak streak = training ? state.training : state.evaluating;
         if (training && state.evaluating.count >= TRAINING_FORWARDS && !state.evaluating.abandoned) {
             measureKept(state, state.evaluating);
@@ -103,7 +118,7 @@ final class GraphWatch {
 
     void forwardEnded(State state, Object block, boolean training, List<?> inputs, List<?> outputs) {
         state.warm = true;
-        state.hadGraph = state.gradMode && hasGraph(block, training, outputs);
+        state.hadGraph = state.gradMode && hasGraph(state, block, training, outputs);
         if (state.hadGraph) {
             censuses.graphsPending = true;
             recorded(state, training ? state.training : state.evaluating, block, inputs, outputs);
@@ -112,9 +127,16 @@ final class GraphWatch {
         }
     }
 
-    private boolean hasGraph(Object block, boolean training, List<?> outputs) {
+    private boolean hasGraph(State state, Object block, boolean training, List<?> outputs) {
         if (!(allocators instanceof ExactAllocators exact)) {
-            return framework.isTrainable(block, training);
+            // Walking the model is slow, and its answer seldom changes.
+            int identity = System.identityHashCode(block) + (training ? 1 : 0);
+            if (identity != state.judgedBlock || --state.judgedFor <= 0) {
+                state.trainable = framework.isTrainable(block, training);
+                state.judgedBlock = identity;
+                state.judgedFor = FORWARDS_PER_WALK;
+            }
+            return state.trainable;
         }
         for (int i = 0; i < outputs.size(); i++) {
             long handle = framework.handle(outputs.get(i));
@@ -158,36 +180,39 @@ final class GraphWatch {
         Streak streak = state.withoutGraph;
         int identity = System.identityHashCode(input);
         streak.count = identity == state.lastInput ? 0 : streak.count + 1;
+        streak.orphaned = streak.count > 0;
         state.lastInput = identity;
-        if (hasTrained && !streak.abandoned && streak.count >= TRAINING_FORWARDS && streak.count > streak.usual) {
+        if (backwards > 1
+                && !streak.abandoned
+                && streak.count > streak.usual
+                && (streak.count >= TRAINING_FORWARDS || streak.isDue())) {
             locate(streak, block, input);
             abandon(state, streak);
         }
     }
 
     void backwardEnded(State state) {
-        hasTrained = true;
         censuses.graphsPending = false;
+        if (state.evaluating.count + state.training.count == 0) {
+            backwardsForOthers++;
+        }
         consume(state, state.evaluating);
         consume(state, state.training);
-        // A few frozen blocks may run in every step. A long streak before the first step is not to be learned from.
-        if (!state.withoutGraph.abandoned && state.withoutGraph.count <= TRAINING_FORWARDS + 1) {
-            state.withoutGraph.usual = Math.max(state.withoutGraph.usual, state.withoutGraph.count);
-        }
-        state.withoutGraph.reset();
+        backwards++;
+        state.withoutGraph.end();
     }
 
     /** A backward frees the graphs that it consumes, so those that are still there were not its own. */
     private void consume(State state, Streak streak) {
         if (!streak.abandoned && streak.kept > MIB && tensors.canBeInspected()) {
-            if (hidden(streak.device) - streak.baseline > streak.kept / 2) {
+            // The first backward makes a cuBLAS workspace, which would pass for a graph.
+            if (backwards > 0 && hidden(streak.device) - streak.baseline > streak.kept / 2) {
                 abandon(state, streak);
             } else {
                 record(state, streak, Outcome.CONSUMED);
             }
         }
-        streak.usual = streak.abandoned ? streak.usual : Math.max(streak.usual, streak.count);
-        streak.reset();
+        streak.end();
     }
 
     /** Returns whether there was time to measure. */
@@ -236,7 +261,9 @@ final class GraphWatch {
             tensors.with(array, tensor -> streak.device = tensor.device);
             streak.baseline = streak.device == assumed ? streak.baseline : -1;
         }
-        if (streak.training && streak.count >= TRAINING_FORWARDS && streak.count <= streak.usual + TRAINING_FORWARDS) {
+        if (streak.training
+                && streak.count <= streak.usual + TRAINING_FORWARDS
+                && (streak.count >= TRAINING_FORWARDS || streak.isDue())) {
             Set<String> kinds = new TreeSet<>();
             framework.forEachBlock(block, each -> kinds.add(framework.modeSensitiveKind(each)));
             kinds.remove("");

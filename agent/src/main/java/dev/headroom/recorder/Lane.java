@@ -12,6 +12,8 @@ import org.jspecify.annotations.Nullable;
 final class Lane {
     private static final int MAX_SPANS = 32;
 
+    final Thread thread = Thread.currentThread();
+
     Phase phase = Phase.NONE;
     long phaseStart;
 
@@ -28,11 +30,14 @@ final class Lane {
     int steps;
     int updates;
     int checkpoints;
+    int closingManagers;
 
     boolean training;
+    boolean hasPasses;
     boolean profiling;
     boolean copiesToHost;
     long volume;
+    long freedOnGpu;
     int lastFailure;
 
     int newDevice;
@@ -69,7 +74,7 @@ final class Lane {
                     new Step.Span(Phase.UPDATE, last.start(), span.end() - last.start(), List.copyOf(devices)));
             return;
         }
-        if (spans.size() == MAX_SPANS) {
+        if (spans.size() >= MAX_SPANS) {
             spans.remove(0);
         }
         spans.add(span);

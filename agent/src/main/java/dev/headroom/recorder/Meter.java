@@ -93,6 +93,12 @@ final class Meter {
         return gauges.get(gauges.size() - 1).device;
     }
 
+    /** An allocator's first reading has the peak of the process's whole life. */
+    synchronized void forgetPeaks() {
+        read();
+        gauges.forEach(gauge -> gauge.peak = gauge.now.allocated);
+    }
+
     List<Gauge> gauges() {
         return gauges;
     }

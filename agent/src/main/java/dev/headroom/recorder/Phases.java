@@ -3,6 +3,8 @@ package dev.headroom.recorder;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
 import dev.headroom.trace.Step;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -11,13 +13,18 @@ final class Phases {
     /** The second step of each kind is the first that is like the rest. */
     private static final int PROFILED_STEPS = 2;
 
+    private static final int MAX_HELPERS = 16;
+
     private final Meter meter;
     private final Steps steps;
     private final Origins origins;
     private final Censuses censuses;
     private final @Nullable AllocationWindow window;
     private final ThreadLocal<Lane> lanes = ThreadLocal.withInitial(Lane::new);
-    private boolean newPeak;
+    /** The threads that have run a backward since the last train step. */
+    private final List<Lane> helpers = new ArrayList<>();
+    /** For how many more steps a new peak asks for a profile. */
+    private int newPeak;
 
     Phases(Meter meter, Steps steps, Origins origins, Censuses censuses, @Nullable AllocationWindow window) {
         this.meter = meter;
@@ -36,9 +43,9 @@ final class Phases {
         if (lane.spans.isEmpty()) {
             censuses.considerBetween();
         }
-        lane.profiling = (steps.count(kind) < PROFILED_STEPS || newPeak) && lane.spans.size() < PROFILED_STEPS;
+        lane.profiling = (steps.count(kind) < PROFILED_STEPS || newPeak > 0) && lane.spans.size() < PROFILED_STEPS;
         if (lane.profiling) {
-            newPeak = false;
+            newPeak = 0;
             origins.sampleThisStep();
         }
         if (window != null) {
@@ -63,6 +70,10 @@ final class Phases {
             Step.Span span = meter.endPhase(lane);
             if (span.phase() != Phase.SAVE && span.phase() != Phase.LOAD) {
                 lane.add(span);
+                lane.hasPasses |= span.phase() == Phase.BACKWARD;
+            }
+            if (span.phase() == Phase.BACKWARD && helpers.size() < MAX_HELPERS && !helpers.contains(lane)) {
+                helpers.add(lane);
             }
             if (window != null && window.isOpen()) {
                 window.label(lane, origins.here(), span.phase() == Phase.BACKWARD);
@@ -72,12 +83,15 @@ final class Phases {
 
     void considerPeak(Lane lane) {
         // The next step is profiled, so that the new peak's tensors have lines.
-        newPeak |= censuses.considerPeak(lane.profiling) && !lane.profiling;
+        newPeak = censuses.considerPeak(lane.profiling) && !lane.profiling ? 2 : newPeak;
         lane.profiling = false;
     }
 
     /** Callers hold the meter's lock. */
     void endStep(@Nullable Lane lane, Kind kind) {
+        if (lane != null && kind == Kind.TRAIN) {
+            gatherFromHelpers(lane);
+        }
         steps.end(kind, lane == null ? List.of() : lane.takeSpans(kind), kind == Kind.TRAIN || kind == Kind.EVAL);
         if (kind == Kind.TICK) {
             censuses.considerPeak(false);
@@ -86,6 +100,17 @@ final class Phases {
         if (window != null) {
             window.advance(kind);
         }
-        origins.stepEnded(kind, newPeak || (kind != Kind.TICK && steps.count(kind) < PROFILED_STEPS));
+        newPeak = Math.max(0, newPeak - 1);
+        origins.stepEnded(kind, newPeak > 0 || (kind != Kind.TICK && steps.count(kind) < PROFILED_STEPS));
+    }
+
+    /** A thread that only updates has left the passes to others, as a Trainer with an executor does. */
+    private void gatherFromHelpers(Lane lane) {
+        if (!helpers.isEmpty() && lane.spans.size() == 1 && !lane.hasPasses) {
+            helpers.forEach(helper -> lane.spans.addAll(0, helper.takeSpans(Kind.TRAIN)));
+            lane.spans.subList(0, Math.max(0, lane.spans.size() - 1)).sort(Comparator.comparingLong(Step.Span::start));
+            helpers.clear();
+        }
+        helpers.remove(lane);
     }
 }

@@ -100,10 +100,30 @@ public final class Recorder {
 
     /** Returns whether to call {@link #arrayFreed} afterwards: the CUDA allocator keeps no low point of its own. */
     public boolean arrayClosing(long handle) {
-        return tensors.closing(handle) > Allocators.CPU && phases.lane().phases == 0;
+        long bytes = tensors.closing(handle);
+        if (bytes == 0) {
+            return false;
+        }
+        Lane lane = phases.lane();
+        lane.freedOnGpu += lane.phases == 0 ? bytes : 0;
+        return lane.closingManagers == 0 && lane.freedOnGpu >= MIB;
+    }
+
+    public void managerClosing(Object manager) {
+        phases.lane().closingManagers++;
+        tensors.managerClosing(manager);
+    }
+
+    /** All of a manager's arrays share one reading. */
+    public void managerClosed() {
+        Lane lane = phases.lane();
+        if (lane.closingManagers > 0 && --lane.closingManagers == 0 && lane.freedOnGpu > 0) {
+            arrayFreed();
+        }
     }
 
     public void arrayFreed() {
+        phases.lane().freedOnGpu = 0;
         synchronized (meter) {
             meter.read();
         }
@@ -137,8 +157,11 @@ public final class Recorder {
         Lane lane = phases.lane();
         if (lane.checkpoints > 0 && --lane.checkpoints == 0 && checkpoints.isRunning(lane)) {
             synchronized (meter) {
-                phases.leave(lane);
-                checkpoints.end(lane, failed).ifPresent(sink);
+                try {
+                    phases.leave(lane);
+                } finally {
+                    checkpoints.end(lane, failed).ifPresent(sink);
+                }
             }
         }
     }

@@ -5,12 +5,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Forwards of one sort, on one thread, since its last backward. */
 final class Streak {
+    private static final int SHORTEST_PERIOD = 4;
+
     final boolean training;
     final boolean graph;
 
     long count;
     /** The most that a backward has consumed at once. */
     long usual;
+
+    /** Whether the next backward cannot be for these forwards: they have no graph, or their collector has closed. */
+    boolean orphaned;
 
     boolean abandoned;
     boolean collector;
@@ -30,17 +35,36 @@ final class Streak {
     /** The first input and output of the latest forward: a handle and a serial for each. */
     final long[] ends = new long[4];
 
+    private long backwards;
+    private long period;
+
     Streak(boolean training, boolean graph) {
         this.training = training;
         this.graph = graph;
     }
 
-    /** Whether one more forward would be more than any backward has consumed. */
+    /** Whether one more forward would break the pattern of the earlier steps. */
     boolean isAtUsual() {
-        return count >= Math.max(usual, training ? 1 : 0);
+        return count >= Math.max(usual, training ? 1 : 0) || orphaned || isDue();
     }
 
-    void reset() {
+    /** Orphans that come back after the same number of steps are validation, however few. Skipped batches keep no time. */
+    boolean isDue() {
+        return period >= SHORTEST_PERIOD && backwards == period;
+    }
+
+    /** A backward has run. */
+    void end() {
+        if (orphaned) {
+            period = backwards;
+            backwards = 0;
+        }
+        backwards++;
+        // What comes before every backward is part of the step, such as a frozen block.
+        if (!abandoned && (!orphaned || period == 1)) {
+            usual = Math.max(usual, count);
+        }
+        orphaned = false;
         count = 0;
         abandoned = false;
         layers = List.of();

@@ -1,13 +1,11 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.KIB;
 import static dev.headroom.trace.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
 import dev.headroom.trace.Census.How;
 import dev.headroom.trace.Census.Keeper;
-import dev.headroom.trace.Faults;
 import dev.headroom.trace.Phase;
 import java.util.HashSet;
 import java.util.Map;
@@ -21,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 /** Follows the lives of arrays and managers. */
 public final class Tensors {
     private static final int SMALLEST_SAMPLED_BUFFER = 4096;
+    private static final long CENSUS_BYTES_PER_ARRAY = 512;
 
     final TensorTable table = new TensorTable();
     final Map<Object, Origin> managerOrigins = new ConcurrentHashMap<>();
@@ -78,19 +77,19 @@ public final class Tensors {
         return tensor;
     }
 
-    /** Returns the array's device, or -1 if it was not known. */
-    int closing(long handle) {
+    /** Returns the array's bytes if it is on a GPU, else 0. */
+    long closing(long handle) {
         TensorTable.Stripe stripe = table.stripe(handle);
         synchronized (stripe) {
             Tensor tensor = stripe.remove(handle);
             if (tensor == null) {
-                return -1;
+                return 0;
             }
             if (tensor.keeper == Keeper.SAVE) {
                 copies.addAndGet(-tensor.bytes);
             }
             allocators.closed(tensor);
-            return tensor.device;
+            return tensor.device == Allocators.CPU ? 0 : tensor.bytes;
         }
     }
 
@@ -191,7 +190,7 @@ public final class Tensors {
         }
     }
 
-    public void managerClosing(Object manager) {
+    void managerClosing(Object manager) {
         managers.decrement();
         managerOrigins.remove(manager);
     }
@@ -229,7 +228,6 @@ public final class Tensors {
     boolean canBeInspected() {
         Runtime runtime = Runtime.getRuntime();
         long freeHeap = runtime.maxMemory() - runtime.totalMemory() + runtime.freeMemory();
-        // A hook that ran out of stack may have left a deleted tensor in the table.
-        return !forgotten && !Faults.stackHasOverflowed() && freeHeap > 2 * KIB * table.size() + MIB;
+        return !forgotten && framework.hasSeenAllDeletions() && freeHeap > CENSUS_BYTES_PER_ARRAY * table.size() + MIB;
     }
 }

@@ -83,6 +83,13 @@ public final class Updates {
     }
 
     void endRound(Lane lane) {
+        Lane other = roundLane;
+        if (other != null && other != lane && !other.thread.isAlive()) {
+            synchronized (meter) {
+                finish();
+                roundLane = null;
+            }
+        }
         if (lane.round.isOpen()) {
             recordRound(lane);
             lane.round.close();
@@ -101,7 +108,7 @@ public final class Updates {
         }
     }
 
-    /** Nothing follows a program's last round. Callers hold the meter's lock. */
+    /** Nothing follows a thread's last round. Callers hold the meter's lock. */
     void finish() {
         if (roundLane != null && roundLane.round.isOpen()) {
             recordRound(roundLane);

@@ -8,6 +8,7 @@ import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
 import dev.headroom.trace.Pulse;
 import dev.headroom.trace.Step;
+import dev.headroom.trace.Thinned;
 import dev.headroom.trace.TraceRecord;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -51,6 +52,9 @@ final class LastMoment implements Consumer<TraceRecord> {
             see(end.time(), end.host());
             checkpoint = checkpoint != null && checkpoint.time() != end.start() ? checkpoint : null;
             phase = Phase.NONE;
+        } else if (record instanceof Thinned) {
+            // Its end may be among what was removed.
+            checkpoint = null;
         } else if (record instanceof End end) {
             time = Math.max(time, end.time());
         }

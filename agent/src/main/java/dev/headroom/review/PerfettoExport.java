@@ -24,10 +24,12 @@ import java.util.Optional;
 /** Chrome's trace JSON: steps and phases as slices, memory as counters, findings as instants. */
 public final class PerfettoExport implements Export {
     private static final int MAX_THREADS = 1000;
+    private static final int MAX_COPIES = 64;
     private static final String CHECKPOINTS = "saves and loads";
 
     private final JsonGenerator json;
     private final Map<String, Integer> threads = new HashMap<>();
+    private final Map<Integer, Long> busyUntil = new HashMap<>();
     private final LastMoment last = new LastMoment();
     private long pid = 1;
     private boolean started;
@@ -54,7 +56,7 @@ public final class PerfettoExport implements Export {
             counters(pulse.time(), pulse.devices());
             counters(pulse.time(), pulse.host());
         } else if (record instanceof CheckpointEnd end) {
-            slice(end.call(), thread(CHECKPOINTS), end.start(), end.time(), () -> {
+            slice(end.call(), freeTrack(CHECKPOINTS, end.start(), end.time()), end.start(), end.time(), () -> {
                 json.writeNumberField("rssRise", end.rssRise());
                 json.writeNumberField("heapRise", end.heapRise());
                 json.writeNumberField("copies", end.copies());
@@ -83,7 +85,11 @@ public final class PerfettoExport implements Export {
         lastThread = step.thread();
         List<Step.Span> spans = step.phases();
         if (!spans.isEmpty()) {
-            int thread = thread(step.thread());
+            int thread = freeTrack(
+                    step.thread(),
+                    spans.get(0).start(),
+                    spans.get(spans.size() - 1).end());
+            long free = 0;
             slice(
                     step.kind() + " step",
                     thread,
@@ -91,11 +97,18 @@ public final class PerfettoExport implements Export {
                     spans.get(spans.size() - 1).end(),
                     () -> json.writeNumberField("step", step.step()));
             for (Step.Span span : spans) {
-                slice(span.phase().toString(), thread, span.start(), span.end(), () -> {
-                    for (Usage device : span.devices()) {
-                        json.writeNumberField(device.name() + " peak", device.peak());
-                    }
-                });
+                boolean overlaps = span.start() < free;
+                free = Math.max(free, span.end());
+                slice(
+                        span.phase().toString(),
+                        overlaps ? freeTrack(step.thread(), span.start(), span.end()) : thread,
+                        span.start(),
+                        span.end(),
+                        () -> {
+                            for (Usage device : span.devices()) {
+                                json.writeNumberField(device.name() + " peak", device.peak());
+                            }
+                        });
                 counters(span.end(), span.devices());
             }
         }
@@ -105,6 +118,16 @@ public final class PerfettoExport implements Export {
                         .map(device -> new Usage(device.name(), device.allocated(), device.reserved(), device.peak()))
                         .toList());
         counters(step.time(), step.host());
+    }
+
+    /** Slices on one track must nest, and threads may share a name. */
+    private int freeTrack(String name, long start, long end) throws IOException {
+        int track = thread(name);
+        for (int copy = 2; copy <= MAX_COPIES && busyUntil.getOrDefault(track, 0L) > start; copy++) {
+            track = thread(name + " (" + copy + ")");
+        }
+        busyUntil.merge(track, end, Math::max);
+        return track;
     }
 
     private int thread(String name) throws IOException {

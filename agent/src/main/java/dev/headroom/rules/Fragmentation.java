@@ -14,6 +14,7 @@ final class Fragmentation implements PerDevice.DeviceRule {
     static final String NAME = "fragmentation";
 
     private static final int STEPS_STRANDED = 3;
+    private static final int TICKS_STRANDED = 16;
     private static final int FLUSHES = 3;
     /** Flushes further apart than this cost nothing to speak of. */
     private static final int STEPS_BETWEEN_FLUSHES = 200;
@@ -21,6 +22,8 @@ final class Fragmentation implements PerDevice.DeviceRule {
     private final Findings findings;
     private final Inquiry inquiry;
     private final Run run;
+    private boolean hasSteps;
+    private long firstIdle;
     private long strandedSteps;
     private long reportedIdle;
     private long flushes = -1;
@@ -48,7 +51,8 @@ final class Fragmentation implements PerDevice.DeviceRule {
 
     @Override
     public void see(Step step, DeviceMemory device) {
-        if (device.capacity() > 0 && step.kind() != Kind.TICK) {
+        hasSteps |= step.kind() != Kind.TICK;
+        if (device.capacity() > 0 && (step.kind() != Kind.TICK || !hasSteps)) {
             judgeStranded(device);
             judgeFlushes(device);
         }
@@ -59,8 +63,10 @@ final class Fragmentation implements PerDevice.DeviceRule {
         long obtainable = Math.max(0, device.capacity() - device.outside() - device.allocated() - device.stranded());
         long idle = device.idle();
         boolean isShort = idle > device.capacity() / 5 && obtainable < Math.min(idle, device.capacity() / 3);
-        strandedSteps = isShort ? strandedSteps + 1 : 0;
-        if (strandedSteps >= STEPS_STRANDED && idle > 2 * reportedIdle) {
+        // Stranded bytes that are shrinking are a cached segment being filled.
+        strandedSteps = isShort && (strandedSteps == 0 || idle > firstIdle - firstIdle / 20) ? strandedSteps + 1 : 0;
+        firstIdle = strandedSteps == 1 ? idle : firstIdle;
+        if (strandedSteps >= (hasSteps ? STEPS_STRANDED : TICKS_STRANDED) && idle > 2 * reportedIdle) {
             reportedIdle = idle;
             report(
                     device,

@@ -29,7 +29,7 @@ final class HandleLeak implements Rule {
 
     @Override
     public void see(TraceRecord record) {
-        if (record instanceof Step step && suspicion.isRipe(step, step.arrays() + step.managers())) {
+        if (record instanceof Step step && suspicion.isRipe(step, step.arrays() + step.managers(), false)) {
             if (suspicion.growth() >= NOTABLE_HANDLES && suspicion.rises() >= NOTABLE_RISES) {
                 inquiry.census()
                         .ifPresent(census -> judge(step, suspicion.start().orElseThrow(), census));

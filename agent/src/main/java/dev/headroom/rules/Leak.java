@@ -26,9 +26,11 @@ final class Leak implements PerDevice.DeviceRule {
 
     private static final long COSTLY_BYTES = 16 * MIB;
     /** Arrays that the user keeps by hand may be a queue or a cache that is still filling. */
-    private static final int RISES_IF_DELIBERATE = 24;
-    /** Arrays that are only made, outside any step, are most likely a dataset being loaded. */
+    private static final int RISES_IF_DELIBERATE = 20;
+    /** Arrays that are only made or attached, outside any step, are most likely a dataset being loaded. */
     private static final int RISES_IF_LOADING = 512;
+    /** Ticks come by the volume, so their number says little: a loop without steps is judged by its bytes. */
+    private static final long BYTES_IF_NO_STEPS = 96 * MIB;
 
     private final Findings findings;
     private final Inquiry inquiry;
@@ -52,6 +54,7 @@ final class Leak implements PerDevice.DeviceRule {
             Standing leak = watched.get(i);
             if (leak.hasLevelledOff(step, device.retained())) {
                 watched.remove(i);
+                suspicion.settle();
                 standing.remove(leak.subject());
                 findings.clear(
                         NAME,
@@ -60,7 +63,8 @@ final class Leak implements PerDevice.DeviceRule {
                         "the growth levelled off at " + Sizes.format(device.retained()));
             }
         }
-        if (suspicion.isRipe(step, device.retained())) {
+        boolean urgent = step.kind() != Kind.TICK && suspicion.growth() > device.room(step.host()) / 10;
+        if (suspicion.isRipe(step, device.retained(), urgent)) {
             if (suspicion.growth() >= COSTLY_BYTES) {
                 inquiry.census().ifPresent(census -> judge(step, device, census, false));
             } else {
@@ -71,7 +75,7 @@ final class Leak implements PerDevice.DeviceRule {
 
     @Override
     public void seeFailure(Census census) {
-        if (lastStep != null && lastDevice != null && suspicion.growth() >= COSTLY_BYTES) {
+        if (lastStep != null && lastDevice != null && suspicion.isStillRising() && suspicion.growth() >= COSTLY_BYTES) {
             judge(lastStep, lastDevice, census, true);
         }
     }
@@ -95,7 +99,7 @@ final class Leak implements PerDevice.DeviceRule {
                         || findings.warnedBytes(GradInValidation.NAME, device.name()) >= 0)) {
             suspicion.settle();
         } else if (!failed && !isProven(culprits, pace, census, start, device.room(step.host()))) {
-            suspicion.postpone();
+            suspicion.postponeAtMostTo(RISES_IF_DELIBERATE);
         } else {
             long grown = culprits.stream().mapToLong(Culprit::bytes).sum() + Math.max(0, unseen);
             report(step, device, culprits.stream().findFirst(), pace, grown, start);
@@ -124,8 +128,12 @@ final class Leak implements PerDevice.DeviceRule {
             return true;
         }
         boolean byHand = culprit.isMostly(How.MADE, How.ATTACHED, How.DETACHED);
-        if (pace.kind() == Kind.TICK && culprit.isMostly(How.MADE)) {
-            return suspicion.rises() >= RISES_IF_LOADING;
+        if (pace.kind() == Kind.TICK) {
+            boolean loads =
+                    culprit.sites().stream().allMatch(site -> site.how() == How.MADE || site.how() == How.ATTACHED);
+            return loads
+                    ? suspicion.rises() >= RISES_IF_LOADING || (growth > room && !culprit.isMostly(How.MADE))
+                    : longEnough || growth >= BYTES_IF_NO_STEPS;
         }
         boolean inOnePass = pace.kind() == Kind.EVAL && suspicion.stepsSince(start, Kind.TRAIN) == 0;
         boolean collectsScores = byHand && findings.trainStep() > 0 && !culprit.isMostly(How.MADE);
@@ -140,11 +148,11 @@ final class Leak implements PerDevice.DeviceRule {
             Step step, DeviceMemory device, Optional<Culprit> culprit, Pace pace, long grown, Suspicion.Start start) {
         String subject = culprit.map(found -> found.keeper() + found.manager()).orElse("");
         Standing leak = standing.computeIfAbsent(subject, key -> {
-            watched.add(new Standing(key, device.retained() - suspicion.growth()));
+            watched.add(new Standing(key, device.retained() - suspicion.growth(), findings.trainStep() == 0));
             return watched.get(watched.size() - 1);
         });
         long rises = Math.max(1, suspicion.rises() - start.rises());
-        long bytes = leak.grew(pace, grown, rises, device.retained());
+        long bytes = leak.grew(pace, grown, rises, suspicion.longestFlat(), device.retained());
         Blame blame = culprit.map(found -> Blame.of(found, pace::rate))
                 .orElse(new Blame(
                         "in memory that no open array refers to, so autograd or native code holds it",

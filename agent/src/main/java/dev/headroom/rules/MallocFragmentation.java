@@ -20,7 +20,8 @@ final class MallocFragmentation implements Rule {
     private final Findings findings;
     private final Inquiry inquiry;
     private final Run run;
-    private long baseline = Long.MAX_VALUE;
+    private long baseline;
+    private long mostHeap;
     private long mostInUse;
     private long lastUnexplained;
     private long judgeAt = COSTLY_BYTES;
@@ -42,10 +43,15 @@ final class MallocFragmentation implements Rule {
         HostMemory host = step.host();
         DeviceMemory cpu = step.devices().get(0);
         long outsideTensors = host.direct() - host.buffers();
-        baseline = Math.min(baseline, host.rss() - host.heap() - outsideTensors - cpu.allocated());
+        // The heap's pages stay resident after a collection, and a collector spreads over more than it uses at once.
+        mostHeap = Math.max(mostHeap, host.heap());
+        long heap = Math.min(host.heapCommitted(), 2 * mostHeap);
+        if (baseline == 0) {
+            baseline = host.rss() - host.heap() - outsideTensors - cpu.allocated();
+        }
         // What the program has needed once it may need again, so malloc is right to keep that much.
         mostInUse = Math.max(mostInUse, cpu.peak() + outsideTensors);
-        long unexplained = host.rss() - baseline - host.heap() - mostInUse;
+        long unexplained = host.rss() - baseline - heap - mostInUse;
         long threshold = Math.max(judgeAt, mostInUse);
         inquiry.suspect(
                 this, unexplained > threshold / 4 * 3 && judgeAt == COSTLY_BYTES && unexplained > lastUnexplained);

@@ -1,5 +1,6 @@
 package dev.headroom.rules;
 
+import dev.headroom.trace.Census;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Failure;
 import dev.headroom.trace.Finding;
@@ -11,6 +12,7 @@ import dev.headroom.trace.TraceRecord;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -20,6 +22,7 @@ final class OutOfMemory implements Rule {
 
     private final Findings findings;
     private final Run run;
+    private @Nullable Census census;
 
     OutOfMemory(Findings findings, Run run) {
         this.findings = findings;
@@ -28,7 +31,9 @@ final class OutOfMemory implements Rule {
 
     @Override
     public void see(TraceRecord record) {
-        if (record instanceof Failure failure) {
+        if (record instanceof Census taken && taken.at() == Census.Moment.FAILURE) {
+            census = taken;
+        } else if (record instanceof Failure failure) {
             OomMessage.parse(failure.message()).ifPresent(message -> report(failure, message));
         }
     }
@@ -93,10 +98,22 @@ final class OutOfMemory implements Rule {
                 .orElse("cuda:0");
     }
 
+    /** A finding tells the most that was ever held, and validation may have let go of its graphs long ago. */
+    private boolean isStillHeld(Finding finding, String device) {
+        return Optional.ofNullable(census)
+                .flatMap(taken -> taken.split(device))
+                .map(split -> finding.rule().equals(Leak.NAME)
+                        ? split.allocated() - split.parameters()
+                        : split.autograd() + split.other())
+                .map(held -> held > finding.bytes() / 2)
+                .orElse(true);
+    }
+
     private @Nullable Finding culprit(String device, long inUse) {
         return Stream.of(Leak.NAME, GradInValidation.NAME)
                 .flatMap(rule -> Stream.ofNullable(findings.worst(rule, device)))
-                .filter(finding -> finding.bytes() > inUse / 5)
+                .filter(finding -> finding.bytes() > inUse / 5 || finding.fullAtStep() > 0)
+                .filter(finding -> isStillHeld(finding, device))
                 .max(Comparator.comparingLong(Finding::bytes))
                 .orElse(null);
     }

@@ -9,6 +9,7 @@ final class Standing {
 
     private final String subject;
     private final long base;
+    private final boolean beforeTraining;
     private Kind kind = Kind.TICK;
     private long bytes;
     private long window;
@@ -17,7 +18,8 @@ final class Standing {
     private long low;
     private long rise;
 
-    Standing(String subject, long base) {
+    Standing(String subject, long base, boolean beforeTraining) {
+        this.beforeTraining = beforeTraining;
         this.subject = subject;
         this.base = base;
     }
@@ -27,20 +29,20 @@ final class Standing {
     }
 
     /** Returns the bytes leaked in all. */
-    long grew(Pace pace, long grown, long rises, long retained) {
+    long grew(Pace pace, long grown, long rises, long longestFlat, long retained) {
         kind = pace.kind();
         bytes = Math.max(bytes, Math.max(grown, retained - base));
-        // A leak that comes once per trial is flat in between.
+        // A leak that comes once per trial or per epoch is flat in between.
         double stepsPerRise = kind == Kind.TICK ? 1 : Math.max(1, pace.length() / rises);
-        window = Math.max(FLAT_STEPS, Math.round(4 * stepsPerRise));
+        window = Math.max(FLAT_STEPS, Math.max(2 * longestFlat, Math.round(4 * stepsPerRise)));
         expected = Math.min(bytes, Math.round(window / stepsPerRise * grown / rises));
         steps = 0;
         return bytes;
     }
 
-    /** A sawtooth falls, but climbs again within the window. Steps of another kind say nothing about this one's leak. */
+    /** A sawtooth falls, but climbs again within the window. Steps of another kind count only after what was a set-up. */
     boolean hasLevelledOff(Step step, long retained) {
-        if (kind != Kind.TICK && step.kind() != kind) {
+        if (kind != Kind.TICK && step.kind() != kind && !(beforeTraining && step.kind() == Kind.TRAIN)) {
             return false;
         }
         low = steps == 0 ? retained : Math.min(low, retained);

@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 final class Suspicion {
     private static final int RISES_TO_SUSPECT = 3;
     private static final int RISES_TO_JUDGE = 3;
-    private static final int RECORDS_TO_CALM_DOWN = 100;
+    private static final int RISES_IF_URGENT = 2;
+    private static final int RECORDS_OF_A_PASS = 3;
 
     private final Inquiry inquiry;
     private final Staircase floors;
@@ -21,6 +22,10 @@ final class Suspicion {
     private @Nullable Start start;
     private long judgeAt;
     private long flatRecords;
+    private long longestFlat;
+    private long sinceTrainStep;
+    private long lastPass;
+    private boolean hasSteps;
 
     /** How things stood when the suspicion arose. */
     record Start(Census census, long rises, long growth, long time, List<Long> steps) {}
@@ -32,37 +37,70 @@ final class Suspicion {
     }
 
     /** Returns whether the figure has now risen often enough, since the first census, for a second one. */
-    boolean isRipe(Step step, long value) {
-        steps[step.kind().ordinal()] = step.step();
+    boolean isRipe(Step step, long value, boolean urgent) {
+        if (!isComparable(step)) {
+            return false;
+        }
         if (!floors.add(value)) {
             if (start != null && floors.rises() < start.rises - 1) {
                 drop();
-            } else if (start != null && ++flatRecords == RECORDS_TO_CALM_DOWN) {
+            } else if (start != null && ++flatRecords == RISES_TO_JUDGE + 2 * longestFlat) {
                 inquiry.suspect(this, false);
             }
             return false;
         }
         if (start == null) {
-            if (floors.rises() >= RISES_TO_SUSPECT && floors.growth() >= suspiciousGrowth) {
-                inquiry.census().ifPresent(census -> begin(step, census));
+            if (floors.rises() >= (urgent ? RISES_IF_URGENT : RISES_TO_SUSPECT)
+                    && floors.growth() >= suspiciousGrowth) {
+                inquiry.census().ifPresent(census -> begin(step, census, urgent ? RISES_IF_URGENT : RISES_TO_JUDGE));
             }
             return false;
         }
+        longestFlat = Math.max(longestFlat, flatRecords);
         flatRecords = 0;
         inquiry.suspect(this, judgeAt - floors.rises() <= 2 * RISES_TO_JUDGE);
         return floors.rises() >= judgeAt;
     }
 
-    private void begin(Step step, Census census) {
+    private boolean isComparable(Step step) {
+        steps[step.kind().ordinal()] = step.step();
+        if (!hasSteps && step.kind() != Kind.TICK) {
+            // What was built before the first step is the model and the data.
+            hasSteps = true;
+            settle();
+        }
+        // The low point of the first train step after a validation pass lies before that pass.
+        boolean stale = step.kind() == Kind.TRAIN
+                && step.step() > 1
+                && sinceTrainStep >= RECORDS_OF_A_PASS
+                && lastPass < RECORDS_OF_A_PASS;
+        if (step.kind() == Kind.TRAIN) {
+            lastPass = sinceTrainStep;
+        }
+        sinceTrainStep = step.kind() == Kind.TRAIN ? 0 : sinceTrainStep + 1;
+        return !stale;
+    }
+
+    private void begin(Step step, Census census, int risesToJudge) {
         start = new Start(
                 census,
                 floors.rises(),
                 floors.growth(),
                 step.time(),
                 Arrays.stream(steps).boxed().toList());
-        judgeAt = floors.rises() + RISES_TO_JUDGE;
+        judgeAt = floors.rises() + risesToJudge;
         flatRecords = 0;
+        longestFlat = 0;
         inquiry.suspect(this, true);
+    }
+
+    boolean isStillRising() {
+        return start != null && flatRecords < RISES_TO_JUDGE + 2 * longestFlat;
+    }
+
+    /** The most records that have passed between two rises. */
+    long longestFlat() {
+        return longestFlat;
     }
 
     Optional<Start> start() {
@@ -84,6 +122,12 @@ final class Suspicion {
     /** The evidence is not yet enough. Waits for a third as much again, so that censuses stay few. */
     void postpone() {
         judgeAt = floors.rises() + Math.max(RISES_TO_JUDGE, floors.rises() / 3);
+    }
+
+    /** Judges again by that number of rises at the latest, if it is still to come. */
+    void postponeAtMostTo(long rises) {
+        postpone();
+        judgeAt = floors.rises() < rises ? Math.min(judgeAt, rises) : judgeAt;
     }
 
     /** The growth so far is explained, or reported. Only further growth counts. */

@@ -27,8 +27,8 @@ public record Checkpoint(
     /** The prediction: what must be free at once in the heap, in direct buffers and on the host as a whole. */
     public record Need(long heap, long direct, long host) {}
 
-    /** Whether it is large enough to be worth a line in the log, and a wait for that line. */
+    /** Whether it is, or may be, large enough to be worth a line in the log, and a wait for that line. */
     public boolean isLarge() {
-        return bytes >= 16 * MIB;
+        return bytes >= 16 * MIB || (bytes == 0 && phase == Phase.LOAD);
     }
 }

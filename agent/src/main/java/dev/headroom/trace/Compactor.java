@@ -25,6 +25,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class Compactor {
     private static final Set<String> ALWAYS_KEPT = Set.of("run", "finding", "cleared", "notice", "end");
+    /** These cannot be thinned, so they are kept while they take no more than their share. */
+    private static final Set<String> EVIDENCE = Set.of("allocations", "blocks", "failure");
+
     private static final Set<String> FIGURES = Set.of("peak", "allocated", "reserved", "rss", "rssPeak");
     private static final int MAX_INTERVALS = 4096;
     private static final long BYTES_PER_INTERVAL = 64 * KIB;
@@ -37,6 +40,7 @@ final class Compactor {
     private final List<Maximum> maxima = new ArrayList<>();
     private final List<Maximum> raised = new ArrayList<>();
     private long removedSteps;
+    private long evidenceBytes;
     private String type = "";
     private long time;
 
@@ -106,7 +110,8 @@ final class Compactor {
 
     private void consider(long start, long end) {
         boolean inMargin = start < margin || end > length - margin;
-        if (ALWAYS_KEPT.contains(type) || (inMargin && !type.equals("thinned"))) {
+        boolean evidence = EVIDENCE.contains(type) && (evidenceBytes += end - start) < length / 4;
+        if (evidence || ALWAYS_KEPT.contains(type) || (inMargin && !type.equals("thinned"))) {
             keep(start, end);
             return;
         }

@@ -1,5 +1,7 @@
 package dev.headroom.trace;
 
+import java.util.concurrent.locks.LockSupport;
+
 /** Starts the agent's threads, which take nothing from the application's thread and never keep the JVM alive. */
 public final class Daemon {
     private Daemon() {}
@@ -10,8 +12,19 @@ public final class Daemon {
         return thread;
     }
 
+    /** An application may interrupt every thread that it finds, and then parking alone would not wait. */
+    public static void pause(long nanos) {
+        Thread.interrupted();
+        LockSupport.parkNanos(nanos);
+    }
+
     public static Thread create(String name, Runnable work) {
-        Thread thread = new Thread(null, work, "headroom-" + name, 0, false);
+        // A launcher such as Maven's waits for all threads in the application's group.
+        ThreadGroup group = Thread.currentThread().getThreadGroup();
+        while (group.getParent() != null) {
+            group = group.getParent();
+        }
+        Thread thread = new Thread(group, work, "headroom-" + name, 0, false);
         thread.setDaemon(true);
         thread.setContextClassLoader(Daemon.class.getClassLoader());
         // The application's default handler may end the process.

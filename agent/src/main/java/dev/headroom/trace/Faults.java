@@ -9,20 +9,12 @@ import org.jspecify.annotations.Nullable;
 public final class Faults implements Thread.UncaughtExceptionHandler {
     static final Faults HANDLER = new Faults();
 
-    /** Resolved now, since resolving a class takes heap. */
-    private static final Class<?> OVERFLOW = StackOverflowError.class;
-
     private static final AtomicLong COUNT = new AtomicLong();
     private static final AtomicReference<@Nullable Throwable> UNREPORTED = new AtomicReference<>();
-
-    private static volatile boolean stackHasOverflowed;
 
     private Faults() {}
 
     public static void add(Throwable fault) {
-        if (OVERFLOW.isInstance(fault)) {
-            stackHasOverflowed = true;
-        }
         if (COUNT.getAndIncrement() == 0) {
             UNREPORTED.set(fault);
         }
@@ -30,10 +22,6 @@ public final class Faults implements Thread.UncaughtExceptionHandler {
 
     public static long count() {
         return COUNT.get();
-    }
-
-    public static boolean stackHasOverflowed() {
-        return stackHasOverflowed;
     }
 
     /** Describes the first error, once. */
@@ -51,7 +39,6 @@ public final class Faults implements Thread.UncaughtExceptionHandler {
 
     public static void reset() {
         COUNT.set(0);
-        stackHasOverflowed = false;
         UNREPORTED.set(null);
     }
 

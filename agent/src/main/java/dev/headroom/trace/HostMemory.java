@@ -3,7 +3,7 @@ package dev.headroom.trace;
 /**
  * The process's host memory.
  *
- * @param others what counts against the limit besides this process
+ * @param others what else counts against the limit, less this process's pages of files, which the kernel can take back
  * @param heapLive the heap in use after the latest collection
  * @param direct all direct buffers, garbage included
  * @param buffers the direct buffers behind open tensors, which also count as CPU tensors
