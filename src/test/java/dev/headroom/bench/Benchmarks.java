@@ -33,7 +33,7 @@ public final class Benchmarks {
 
     public static void main(String[] args) throws Exception {
         Files.createDirectories(FOLDER);
-        for (String part : System.getProperty("parts", "steps,others,garbage,start,memory,report")
+        for (String part : System.getProperty("parts", "steps,gpu,others,garbage,start,memory,report")
                 .split(",")) {
             System.out.println("\n" + part);
             switch (part) {
@@ -43,6 +43,7 @@ public final class Benchmarks {
                 case "start" -> start();
                 case "memory" -> memory();
                 case "report" -> ReportScale.run(FOLDER);
+                case "gpu" -> gpu();
                 default -> compare(part, () -> bench(bare(), part), () -> bench(Jvm.in(FOLDER), part));
             }
         }
@@ -57,6 +58,9 @@ public final class Benchmarks {
                 List.of("resnet 160", "transformer 260", "tiny 40000", "predict 40", "predict-tiny 300")) {
             compare(workload, () -> bench(bare(), workload), () -> bench(Jvm.in(FOLDER), workload));
         }
+    }
+
+    private static void gpu() throws Exception {
         compare(
                 "tiny 20000 on the null GPU",
                 () -> bench(bare().onNullGpu(2048), "tiny 20000"),
@@ -66,8 +70,8 @@ public final class Benchmarks {
     private static void others() throws Exception {
         compare(
                 "tiny, with JFR's default recording",
-                () -> bench(bare(), "tiny 40000"),
-                () -> bench(bare().flags("-XX:StartFlightRecording"), "tiny 40000"));
+                () -> bench(bare(), "tiny 20000"),
+                () -> bench(bare().flags("-XX:StartFlightRecording"), "tiny 20000"));
         compare(
                 "tiny, with DJL's listener",
                 () -> bench(bare(), "tiny 600"),
@@ -186,17 +190,16 @@ public final class Benchmarks {
     /** With a heap of one size that is all touched, so that the difference is not the collector's sizing. */
     private static void memory() throws Exception {
         String[] fixedHeap = {"-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch"};
-        for (String workload : List.of("tiny 100000", "tiny 1000000")) {
+        double bare = bench(bare().flags(fixedHeap), "tiny 100000").get("rss_bytes");
+        for (int steps : List.of(100_000, 1_000_000)) {
             Jvm watched = Jvm.in(FOLDER).flags(fixedHeap);
-            // Side by side: this part measures no time.
-            try (Child without = bare().flags(fixedHeap).start(Bench.class, (Object[]) workload.split(" "));
-                    Child with = watched.start(Bench.class, (Object[]) workload.split(" "))) {
+            try (Child child = watched.start(Bench.class, "tiny", steps)) {
                 long largestTrace = 0;
-                for (; with.isAlive(); Thread.sleep(50)) {
+                for (; child.isAlive(); Thread.sleep(50)) {
                     largestTrace =
                             Math.max(largestTrace, watched.trace().toFile().length());
                 }
-                System.out.println(workload + ": added rss " + Sizes.format(rss(with) - rss(without))
+                System.out.println(steps + " steps: rss above the bare run's " + Sizes.format(rss(child) - (long) bare)
                         + ", the trace at its largest " + Sizes.format(largestTrace));
             }
             Files.delete(watched.trace());

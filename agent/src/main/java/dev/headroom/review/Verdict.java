@@ -2,6 +2,7 @@ package dev.headroom.review;
 
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Finding;
+import dev.headroom.trace.Kind;
 import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Tally;
 import dev.headroom.trace.Text;
@@ -52,7 +53,8 @@ record Verdict(Status status, String headline, List<String> details, String fix)
                     : leak.get().device();
             return about(
                     Status.WARNED,
-                    "A longer run will not fit: " + device + " will be full near step "
+                    "A longer run will not fit: " + device + " will be full near "
+                            + (review.last.kind == Kind.PREDICT ? "request " : "step ")
                             + leak.get().fullAtStep() + ".",
                     leak.get());
         }

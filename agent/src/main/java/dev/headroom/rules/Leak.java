@@ -32,6 +32,8 @@ final class Leak implements PerDevice.DeviceRule {
     /** Ticks come by the volume, so their number says little: a loop without steps is judged by its bytes. */
     private static final long BYTES_IF_NO_STEPS = 96 * MIB;
 
+    private static final long BYTES_TO_TRUST_RSS = 256 * MIB;
+
     private final Findings findings;
     private final Inquiry inquiry;
     private final Suspicion suspicion;
@@ -158,7 +160,11 @@ final class Leak implements PerDevice.DeviceRule {
                         "in memory that no open array refers to, so autograd or native code holds it",
                         "call stopGradient() on what you carry from one step to the next, and close the original"));
         long room = device.room(step.host());
-        long left = room == Long.MAX_VALUE ? -1 : (long) (room / (grown / pace.length()));
+        // malloc strands memory between leaked tensors, which shows once the leak outweighs the JVM's own warming up.
+        long rssRise = step.host().rss() - start.census().host().rss();
+        long filled =
+                device.isCpu() && grown >= BYTES_TO_TRUST_RSS ? Math.max(grown, Math.min(2 * grown, rssRise)) : grown;
+        long left = room == Long.MAX_VALUE ? -1 : (long) (room / (filled / pace.length()));
         findings.report(new Draft(NAME, device.name(), subject)
                 .says(
                         bytes,

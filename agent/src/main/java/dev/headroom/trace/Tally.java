@@ -48,6 +48,8 @@ public final class Tally implements Consumer<TraceRecord> {
         } else if (record instanceof CheckpointEnd end) {
             see(end.host());
             rssPeak = Math.max(rssPeak, end.rssPeak());
+        } else if (record instanceof Census census) {
+            rssPeak = Math.max(rssPeak, census.host().rss());
         } else if (record instanceof Finding finding) {
             standing.put(finding.id(), finding);
         } else if (record instanceof Cleared cleared) {

@@ -32,7 +32,7 @@ function verdict({status, headline, details, fix: remedy}) {
 function tile(name, bytes, limit, needed = bytes) {
   const tone = needed > .9 * limit ? 'failed' : needed > .75 * limit ? 'warned' : 'fits';
   return el('.card', el('.soft', name), el('b', formatSize(bytes)), ' ', limit > 0 && [
-    el('span.soft', `of ${formatSize(limit)}, ${formatSize(Math.max(0, limit - needed))} to spare`),
+    el('span.soft', `of ${formatSize(limit)}, ${needed < limit ? formatSize(limit - needed) : 'nothing'} to spare`),
     el(`.meter.${tone}`, styled(el('span'), {width: share(needed, limit)}))]);
 }
 
@@ -169,7 +169,7 @@ function render() {
     el('header', el('b', 'Headroom'), el('span.soft', run.name)),
     page.fleet.map(fleet),
     verdict(run.verdict),
-    el('.tiles', run.devices.map(({top}) => tile(`Peak on ${top.device}`, top.allocated, top.capacity, top.needed)),
+    el('.tiles', run.devices.map(({top}) => tile(top.device === 'cpu' ? 'Peak of CPU tensors' : `Peak on ${top.device}`, top.allocated, top.capacity, top.needed)),
       run.host.peak > 0 && tile('Peak on the host', run.host.peak, run.host.limit)),
     hasSteps && [el('h2', 'Memory over the run ', el('span.soft', 'Drag to zoom, double-click to reset.')),
       run.devices.map(device => deviceChart(run, device)), hostChart(run)],
