@@ -24,6 +24,7 @@ import org.jspecify.annotations.Nullable;
 final class Leak implements PerDevice.DeviceRule {
     static final String NAME = "leak";
 
+    private static final long RISE = 128 * KIB;
     private static final long COSTLY_BYTES = 16 * MIB;
     /** Arrays that the user keeps by hand may be a queue or a cache that is still filling. */
     private static final int RISES_IF_DELIBERATE = 20;
@@ -45,7 +46,7 @@ final class Leak implements PerDevice.DeviceRule {
     Leak(Findings findings, Inquiry inquiry) {
         this.findings = findings;
         this.inquiry = inquiry;
-        suspicion = new Suspicion(inquiry, 128 * KIB, MIB);
+        suspicion = new Suspicion(inquiry, RISE, MIB);
     }
 
     @Override
@@ -88,7 +89,8 @@ final class Leak implements PerDevice.DeviceRule {
             return;
         }
         Change change = new Change(start.census(), census);
-        long floorRise = Math.max(1, suspicion.growth() - start.growth());
+        // A failure can come before the floor has risen again, and then a few stray bytes are no culprit.
+        long floorRise = Math.max(RISE * 3, suspicion.growth() - start.growth());
         List<Culprit> culprits = change.culprits(device.name()::equals).stream()
                 .filter(culprit -> culprit.bytes() > floorRise / 4 && !isExplained(culprit, change, device.name()))
                 .sorted(Comparator.comparingLong(Culprit::bytes).reversed())
