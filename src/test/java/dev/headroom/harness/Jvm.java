@@ -115,6 +115,10 @@ public final class Jvm {
         return this;
     }
 
+    public boolean hasAgent() {
+        return agent != null;
+    }
+
     public Jvm flags(String... more) {
         flags.addAll(List.of(more));
         return this;

@@ -1,5 +1,6 @@
 package dev.headroom.programs;
 
+import ai.djl.Device;
 import ai.djl.Model;
 import ai.djl.basicmodelzoo.cv.classification.ResNetV1;
 import ai.djl.inference.Predictor;
@@ -14,9 +15,13 @@ import ai.djl.nn.Block;
 import ai.djl.nn.SequentialBlock;
 import ai.djl.nn.transformer.TransformerEncoderBlock;
 import ai.djl.training.DefaultTrainingConfig;
+import ai.djl.training.EasyTrain;
 import ai.djl.training.Trainer;
+import ai.djl.training.dataset.Batch;
 import ai.djl.training.listener.MemoryTrainingListener;
+import ai.djl.training.listener.TrainingListenerAdapter;
 import ai.djl.training.loss.Loss;
+import ai.djl.translate.Batchifier;
 import ai.djl.translate.NoopTranslator;
 import com.sun.management.OperatingSystemMXBean;
 import com.sun.management.ThreadMXBean;
@@ -29,7 +34,6 @@ import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;
 
 /**
@@ -47,11 +51,10 @@ public final class Bench {
     }
 
     /** The process's totals, to be subtracted from later ones. */
-    private record Totals(long nanos, long cpu, long garbage, long collections) {
+    private record Totals(long cpu, long garbage, long collections) {
         static Totals now() {
             ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
             return new Totals(
-                    System.nanoTime(),
                     ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class)
                             .getProcessCpuTime(),
                     LongStream.of(threads.getThreadAllocatedBytes(threads.getAllThreadIds()))
@@ -89,18 +92,44 @@ public final class Bench {
         }
     }
 
+    /** Through EasyTrain, and so through the forward that takes labels. */
     private void resNet(Model model) throws Exception {
-        Shape image = new Shape(3, 28, 28);
+        Shape images = new Shape(16, 3, 28, 28);
         model.setBlock(ResNetV1.builder()
-                .setImageShape(image)
+                .setImageShape(images.slice(1))
                 .setNumLayers(20)
                 .setOutSize(10)
                 .build());
-        train(
-                model,
-                Loss.softmaxCrossEntropyLoss(),
-                new Shape(16).addAll(image),
-                x -> x.getManager().arange(16).mod(10));
+        float[] pixels = Tiny.noise(random, (int) images.size());
+        Losses losses = new Losses();
+        try (Trainer trainer = model.newTrainer(
+                new DefaultTrainingConfig(Loss.softmaxCrossEntropyLoss()).addTrainingListeners(losses))) {
+            trainer.initialize(images);
+            time(() -> {
+                NDManager scope = trainer.getManager().newSubManager();
+                NDList x = new NDList(scope.create(pixels, images));
+                NDList y = new NDList(scope.arange(16).mod(10));
+                try (Batch batch = new Batch(scope, x, y, 16, Batchifier.STACK, Batchifier.STACK, 0, 0)) {
+                    EasyTrain.trainBatch(trainer, batch);
+                    trainer.step();
+                    return losses.last;
+                }
+            });
+        }
+    }
+
+    /** EasyTrain keeps the loss to itself, so it is computed again. */
+    private static final class Losses extends TrainingListenerAdapter {
+        float last;
+
+        @Override
+        public void onTrainingBatch(Trainer trainer, BatchData data) {
+            Device device = trainer.getDevices()[0];
+            last = trainer.getLoss()
+                    .evaluate(
+                            data.getLabels().get(device), data.getPredictions().get(device))
+                    .getFloat();
+        }
     }
 
     private void transformer(Model model) throws Exception {
@@ -109,17 +138,14 @@ public final class Bench {
             stack.add(new TransformerEncoderBlock(128, 4, 512, 0.1f, Activation::gelu));
         }
         model.setBlock(stack);
-        train(model, Tiny.squaredError(), new Shape(8, 32, 128), x -> x.mul(0.5f));
-    }
-
-    private void train(Model model, Loss loss, Shape shape, UnaryOperator<NDArray> labels) throws Exception {
+        Shape shape = new Shape(8, 32, 128);
         float[] values = Tiny.noise(random, (int) shape.size());
-        try (Trainer trainer = model.newTrainer(new DefaultTrainingConfig(loss))) {
+        try (Trainer trainer = model.newTrainer(new DefaultTrainingConfig(Tiny.squaredError()))) {
             trainer.initialize(shape);
             time(() -> {
                 try (NDManager scope = trainer.getManager().newSubManager()) {
                     NDArray x = scope.create(values, shape);
-                    return Tiny.step(trainer, x, labels.apply(x));
+                    return Tiny.step(trainer, x, x.mul(0.5f));
                 }
             });
         }
@@ -157,7 +183,11 @@ public final class Bench {
         long[] nanos = new long[steps - steps / 2];
         long checksum = 0;
         Totals before = null;
+        long earlyRss = 0;
+        Turn turn = new Turn();
         for (int step = -steps / 2; step < nanos.length; step++) {
+            turn.yieldIfOver(step + steps / 2);
+            earlyRss = step + steps / 2 == steps / 10 ? HostHog.residentBytes() : earlyRss;
             before = step == 0 ? Totals.now() : before;
             long start = System.nanoTime();
             checksum = Tiny.mix(checksum, work.step());
@@ -167,17 +197,19 @@ public final class Bench {
             nanos[Math.max(0, step)] = System.nanoTime() - start;
         }
         Totals after = Totals.now();
+        turn.end();
         Arrays.sort(nanos);
         double count = nanos.length;
         System.out.printf(
                 Locale.ROOT,
-                "RESULT checksum=%016x p10_us=%.1f mean_us=%.1f cpu_us=%.1f garbage_bytes=%.0f collections=%.2f rss_bytes=%d%n",
+                "RESULT checksum=%016x p10_us=%.1f mean_us=%.1f cpu_us=%.1f garbage_bytes=%.0f collections=%.2f rss_early_bytes=%d rss_bytes=%d%n",
                 checksum,
                 nanos[nanos.length / 10] / 1e3,
-                (after.nanos - before.nanos) / 1e3 / count,
+                LongStream.of(nanos).sum() / 1e3 / count,
                 (after.cpu - before.cpu) / 1e3 / count,
                 (after.garbage - before.garbage) / count,
                 (after.collections - before.collections) * 10_000 / count,
+                earlyRss,
                 HostHog.residentBytes());
     }
 }

@@ -1,0 +1,52 @@
+package dev.headroom.bench;
+
+import static dev.headroom.bench.Benchmarks.PAIRS;
+import static dev.headroom.bench.Benchmarks.bare;
+import static dev.headroom.bench.Benchmarks.watched;
+import static dev.headroom.bench.Benchmarks.withHeap;
+
+import dev.headroom.harness.Jvm;
+import java.util.concurrent.Callable;
+
+/** What the agent, and the tools that one might use instead, add to a step. */
+final class StepCost {
+    private static final String HEAP = "256m";
+
+    private StepCost() {}
+
+    static void ofAgent(String... workloads) throws Exception {
+        for (String workload : workloads) {
+            compare(workload, "with the agent", Benchmarks::bare, Benchmarks::watched);
+        }
+    }
+
+    static void onNullGpu() throws Exception {
+        compare(
+                "tiny 20000",
+                "with the agent, on the null GPU",
+                () -> bare().onNullGpu(2048),
+                () -> watched().onNullGpu(2048));
+    }
+
+    static void ofOtherTools() throws Exception {
+        compare("tiny 30000", "against itself, which shows the noise", Benchmarks::bare, Benchmarks::bare);
+        compare(
+                "tiny 30000",
+                "with JFR's default recording",
+                Benchmarks::bare,
+                () -> bare().flags("-XX:StartFlightRecording"));
+        compare(
+                "tiny 1000",
+                "with the sample of DJL's listener",
+                Benchmarks::bare,
+                () -> bare().flags("-Dlistener=true"));
+    }
+
+    private static void compare(String workload, String title, Callable<Jvm> bare, Callable<Jvm> variant)
+            throws Exception {
+        System.out.println(workload + " " + title);
+        Pairs.byTurns(PAIRS, () -> withHeap(bare.call(), HEAP), () -> withHeap(variant.call(), HEAP), workload)
+                .printRatios("p10_us", "mean_us", "cpu_us")
+                .printAdded("p10_us", "garbage_bytes", "collections", "rss_bytes");
+    }
+}
