@@ -295,6 +295,10 @@
                   <pattern>dev.headroom.instrument.Bridge</pattern>
                   <shadedPattern>java.lang.HeadroomBridge</shadedPattern>
                 </relocation>
+                <relocation>
+                  <pattern>dev.headroom.instrument.DontInline</pattern>
+                  <shadedPattern>jdk.internal.vm.annotation.DontInline</shadedPattern>
+                </relocation>
                 <!-- See Nvml. These are JavaCPP's system properties, not its classes. -->
                 <relocation>
                   <rawString>true</rawString>

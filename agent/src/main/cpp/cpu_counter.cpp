@@ -6,31 +6,44 @@
 
 #include "block_table.h"
 #include "event_log.h"
+#include "small_blocks.h"
 
 namespace headroom::cpu_counter {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
-BlockTable own_blocks;
+SmallBlocks small_blocks;
+BlockTable other_blocks;
 BlockTable foreign_blocks;
 std::atomic<int64_t> live, peak, low, foreign;
 c10::Allocator* inner;
 c10::Deleter inner_deleter;
 
+// A peak is known when a free follows it and a low when an allocation does, so a steady climb or fall writes neither.
 void count(const void* address, int64_t change) {
   if (change == 0) return;
-  int64_t now = live.fetch_add(change, kRelaxed) + change;
-  std::atomic<int64_t>& extreme = change > 0 ? peak : low;
+  int64_t before = live.fetch_add(change, kRelaxed);
+  std::atomic<int64_t>& extreme = change < 0 ? peak : low;
   int64_t seen = extreme.load(kRelaxed);
-  while ((change > 0 ? now > seen : now < seen) && !extreme.compare_exchange_weak(seen, now, kRelaxed)) {
+  while ((change < 0 ? before > seen : before < seen) && !extreme.compare_exchange_weak(seen, before, kRelaxed)) {
   }
   event_log::record(0, address, change);
 }
 
+void note(const void* address, size_t bytes) {
+  int64_t ended_unseen = small_blocks.take(address);
+  count(address, (small_blocks.put(address, bytes) ? bytes : other_blocks.replace(address, bytes)) - ended_unseen);
+}
+
+void forget(const void* address) {
+  int64_t bytes = small_blocks.take(address);
+  count(address, -(bytes ? bytes : other_blocks.drop_reference(address)));
+}
+
 // Blocks from before the wrapper arrive here too, through raw_deleter().
 void count_and_delete(void* address) {
-  if (address) count(address, -own_blocks.drop_reference(address));
+  if (address) forget(address);
   inner_deleter(address);
 }
 
@@ -38,7 +51,7 @@ struct CountingAllocator final : c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
     c10::DataPtr block = inner->allocate(bytes);
     if (block.context && block.deleter == inner_deleter) {
-      count(block.context, own_blocks.replace(block.context, bytes));
+      note(block.context, bytes);
       block.deleter = count_and_delete;
     }
     return block;

@@ -1,7 +1,9 @@
 // The native methods of dev.headroom.probe.NativeProbe, which documents them.
 #include <jni.h>
 
+#include <algorithm>
 #include <initializer_list>
+#include <iterator>
 
 #include "cpu_counter.h"
 #include "cuda_allocator.h"
@@ -15,6 +17,9 @@
 using namespace headroom;
 
 namespace {
+
+// The latest reading. Java reads it in place, since filling an array from here costs more than the reading does.
+jlong reading[6];
 
 c10::Allocator* original_allocator;
 void (*set_cpu_allocator)(c10::Allocator*, uint8_t priority);
@@ -41,9 +46,7 @@ bool is_foreign(const c10::StorageImpl& storage) {
 
 jlong address_of(const c10::StorageImpl* storage) { return storage ? reinterpret_cast<jlong>(storage->data.data) : 0; }
 
-void fill(JNIEnv* env, jlongArray array, std::initializer_list<jlong> values) {
-  env->SetLongArrayRegion(array, 0, values.size(), values.begin());
-}
+void publish(std::initializer_list<jlong> values) { std::copy(values.begin(), values.end(), reading); }
 
 }  // namespace
 
@@ -77,17 +80,18 @@ NATIVE(jboolean, connectCuda, jint initialized, jint get_stats, jint reset_peak,
   return cuda_allocator::connect({initialized, get_stats, reset_peak, attach_tracker});
 }
 
-NATIVE(void, readCpu, jlongArray out) {
-  cpu_counter::Reading reading = cpu_counter::read();
-  fill(env, out, {reading.live, reading.peak, reading.low, reading.foreign});
+NATIVE(jobject, reading) { return env->NewDirectByteBuffer(reading, sizeof reading); }
+
+NATIVE(void, readCpu) {
+  cpu_counter::Reading now = cpu_counter::read();
+  publish({now.live, now.peak, now.low, now.foreign});
 }
 
-NATIVE(jboolean, readCuda, jint device, jlongArray out) {
+NATIVE(jboolean, readCuda, jint device) {
   c10::DeviceStats stats;
   if (!cuda_allocator::read(device, stats)) return false;
-  fill(env, out,
-       {stats.allocated_bytes.all.current, stats.allocated_bytes.all.peak, stats.reserved_bytes.all.current,
-        stats.inactive_split_bytes.all.current, stats.num_alloc_retries, stats.num_ooms});
+  publish({stats.allocated_bytes.all.current, stats.allocated_bytes.all.peak, stats.reserved_bytes.all.current,
+           stats.inactive_split_bytes.all.current, stats.num_alloc_retries, stats.num_ooms});
   return true;
 }
 
@@ -121,8 +125,8 @@ NATIVE(void, inspect, jlong handle, jlongArray out) {
   const c10::StorageImpl* storage = storage_of(impl_of(handle));
   const c10::StorageImpl* gradient = storage_of(gradient_of(impl_of(handle)).impl);
   if (gradient && is_foreign(*gradient)) gradient = nullptr;
-  fill(env, out,
-       {address_of(storage), storage ? storage->bytes : 0, address_of(gradient), gradient ? gradient->bytes : 0});
+  jlong found[] = {address_of(storage), storage ? storage->bytes : 0, address_of(gradient), gradient ? gradient->bytes : 0};
+  env->SetLongArrayRegion(out, 0, std::size(found), found);
 }
 
 NATIVE(jboolean, gradMode) { return grad_mode_enabled(); }

@@ -13,10 +13,8 @@ import dev.headroom.recorder.Evidence;
 import dev.headroom.recorder.Probes;
 import dev.headroom.recorder.Recorder;
 import dev.headroom.recorder.StepRange;
-import dev.headroom.rules.Inquiry;
 import dev.headroom.rules.OomMessage;
 import dev.headroom.rules.Rules;
-import dev.headroom.trace.Census;
 import dev.headroom.trace.Daemon;
 import dev.headroom.trace.Faults;
 import dev.headroom.trace.Json;
@@ -62,24 +60,7 @@ final class Session implements Recorder.Sink, Gpus.Listener {
                 new Probes(djl, allocators, gpus, host),
                 Objects.requireNonNullElse(options.allocations, StepRange.NONE),
                 this);
-        rules = new Rules(run, new Inquiries(new Evidence(recorder)), outputs);
-    }
-
-    private record Inquiries(Evidence evidence) implements Inquiry {
-        @Override
-        public Optional<Census> census() {
-            return evidence.census();
-        }
-
-        @Override
-        public void suspect(Object rule, boolean suspicious) {
-            evidence.suspect(rule, suspicious);
-        }
-
-        @Override
-        public List<String> currentLine() {
-            return evidence.currentLine();
-        }
+        rules = new Rules(run, new Evidence(recorder), outputs);
     }
 
     /** Loads and verifies the largest classes while the application is still loading libtorch. */

@@ -5,10 +5,10 @@ import com.sun.jna.Memory;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
 import java.io.IOException;
+import java.nio.ByteOrder;
+import java.nio.LongBuffer;
 import java.nio.file.Path;
-import java.util.Arrays;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
 /** Drives one release's own libc10_cuda.so, with no DJL, and prints what the probe reads through that release's slots. */
 public final class CudaTableCheck {
@@ -25,8 +25,9 @@ public final class CudaTableCheck {
         NativeProbe.load(new NativeLibraries(Path.of(".")));
         NativeProbe.connectCuda(
                 slots.initialized(), slots.getDeviceStats(), slots.resetPeakStats(), slots.attachTracker());
-        long[] counters = new long[6];
-        System.out.println("RESULT before init " + NativeProbe.readCuda(0, counters));
+        LongBuffer counters =
+                NativeProbe.reading().order(ByteOrder.nativeOrder()).asLongBuffer();
+        System.out.println("RESULT before init " + NativeProbe.readCuda(0));
 
         // init() is declared just before initialized().
         method(allocator, slots.initialized() - 1).invokeVoid(new Object[] {allocator, 1});
@@ -35,10 +36,11 @@ public final class CudaTableCheck {
         Memory passing = allocate(allocator, 5 << 20);
         Function.getFunction(passing.getPointer(8)).invokeVoid(new Object[] {passing.getPointer(16)});
         for (int reading = 0; reading < 2; reading++) {
-            NativeProbe.readCuda(0, counters);
+            NativeProbe.readCuda(0);
             System.out.println("RESULT "
-                    + Arrays.toString(
-                            LongStream.of(counters).map(bytes -> bytes >> 20).toArray()));
+                    + IntStream.range(0, counters.capacity())
+                            .mapToObj(i -> counters.get(i) >> 20)
+                            .toList());
         }
         long[] events = new long[50];
         System.out.println("RESULT "

@@ -30,6 +30,24 @@ public class Bridge {
         }
     }
 
+    // These come with every array. Inlined, they would use up the JIT's budget for DJL's own methods, which then run
+    // slower and make more garbage.
+
+    @DontInline
+    public static void open(long handle, boolean onBuffer) {
+        hooks.arrayOpened(handle, onBuffer);
+    }
+
+    @DontInline
+    public static boolean close(long handle) {
+        return hooks.arrayClosing(handle);
+    }
+
+    @DontInline
+    public static void useOptimizerState(Object array) {
+        hooks.optimizerStateUsed(array);
+    }
+
     public void fault(Throwable fault) {}
 
     public void start(Class<?> engine) {}

@@ -136,11 +136,11 @@ public final class Installer implements ClassFileTransformer {
             Weaver weaver = await(weaving);
             // A class that was in the middle of loading was missed both as loaded and as new.
             retransform(weaver::hasMissed);
-            if (!weaver.seesDeletions()) {
-                throw new IllegalStateException("this version of DJL has no JniUtils.deleteNDArray(long) to hook");
-            }
+            weaver.checkThatDeletionsAreSeen();
             listener.start(new Djl(engine.getClassLoader()));
         } catch (Throwable fault) {
+            // The gate is passed again with each model and base manager.
+            stopped = true;
             listener.failed(
                     fault instanceof ExecutionException ? Objects.requireNonNullElse(fault.getCause(), fault) : fault);
         }

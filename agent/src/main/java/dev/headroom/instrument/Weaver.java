@@ -20,9 +20,12 @@ final class Weaver implements ClassFileTransformer {
     private final Map<Class<?>, Advice> advice = new ConcurrentHashMap<>();
     private final Set<Class<?>> applied = ConcurrentHashMap.newKeySet();
     private final Set<String> woven = ConcurrentHashMap.newKeySet();
+
     private final Advice.ExceptionHandler handler;
+    private volatile @Nullable Throwable lastFault;
 
     Weaver() throws NoSuchMethodException {
+
         handler = new Advice.ExceptionHandler.Simple(MethodInvocation.invoke(
                 new MethodDescription.ForLoadedMethod(Bridge.class.getMethod("suppress", Throwable.class))));
         // The first use of Byte Buddy is the slow one, and here it holds up no class of the application.
@@ -39,8 +42,13 @@ final class Weaver implements ClassFileTransformer {
     }
 
     /** Without this one hook the agent would go on reading tensors that have been deleted. */
-    boolean seesDeletions() {
-        return applied.contains(ArrayAdvice.Delete.class);
+    void checkThatDeletionsAreSeen() {
+        if (!applied.contains(ArrayAdvice.Delete.class)) {
+            throw new IllegalStateException(
+                    lastFault == null
+                            ? "this version of DJL has no JniUtils.deleteNDArray(long) to hook"
+                            : "DJL's classes could not be woven: " + lastFault);
+        }
     }
 
     boolean hasMissed(Class<?> type) {
@@ -92,6 +100,7 @@ final class Weaver implements ClassFileTransformer {
             woven.add(name.replace('/', '.'));
             return result;
         } catch (Throwable fault) {
+            lastFault = fault;
             Faults.add(fault);
             return null;
         }

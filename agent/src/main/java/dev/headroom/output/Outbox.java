@@ -13,8 +13,10 @@ import java.util.concurrent.locks.LockSupport;
 final class Outbox {
     private static final int CAPACITY = 8192;
     private static final int ESSENTIAL_RESERVE = 1024;
-    /** The thread looks for work by itself, since waking it would cost each step a system call. */
-    private static final long PERIOD = TimeUnit.MILLISECONDS.toNanos(50);
+    /** While records keep coming the thread looks for them by itself, since waking it would cost each step a system call. */
+    private static final long BUSY_PERIOD = TimeUnit.MILLISECONDS.toNanos(50);
+
+    private static final long IDLE_PERIOD = TimeUnit.SECONDS.toNanos(1);
 
     private static final long POLL = TimeUnit.MICROSECONDS.toNanos(200);
 
@@ -24,6 +26,7 @@ final class Outbox {
     private List<TraceRecord> taken = new ArrayList<>();
     private long added;
     private long dropped;
+    private boolean idle;
     private volatile long handled;
     private volatile long stalledAt = -1;
     private volatile boolean closed;
@@ -55,7 +58,8 @@ final class Outbox {
         }
         waiting.add(record);
         added++;
-        if (essential || waiting.size() == CAPACITY / 4) {
+        if (idle || essential || waiting.size() == CAPACITY / 4) {
+            idle = false;
             LockSupport.unpark(thread);
         }
         return true;
@@ -76,6 +80,7 @@ final class Outbox {
                     Faults.add(fault);
                 }
             }
+            long period = taken.isEmpty() ? IDLE_PERIOD : BUSY_PERIOD;
             taken.clear();
             try {
                 handler.flush();
@@ -89,7 +94,7 @@ final class Outbox {
             if (last) {
                 return;
             }
-            Daemon.pause(PERIOD);
+            Daemon.pause(period);
         }
     }
 
@@ -97,6 +102,7 @@ final class Outbox {
         List<TraceRecord> empty = taken;
         taken = waiting;
         waiting = empty;
+        idle = taken.isEmpty();
         return added;
     }
 

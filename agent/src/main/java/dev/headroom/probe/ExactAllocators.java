@@ -1,6 +1,8 @@
 package dev.headroom.probe;
 
 import java.io.IOException;
+import java.nio.ByteOrder;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -10,7 +12,8 @@ public final class ExactAllocators implements Allocators {
     private static final int BYTES_SHIFT = 9;
     private static final int LONGS_PER_EVENT = 5;
 
-    private final long[] values = new long[6];
+    private final LongBuffer reading =
+            NativeProbe.reading().order(ByteOrder.nativeOrder()).asLongBuffer();
     private final boolean hasCuda;
 
     /** An allocation, or with negative bytes a free. Its stack is -1 if it was never labelled. */
@@ -51,19 +54,19 @@ public final class ExactAllocators implements Allocators {
     @Override
     public void read(int device, Counters into) {
         if (device == CPU) {
-            NativeProbe.readCpu(values);
-            into.allocated = values[0];
-            into.peak = values[1];
-            into.low = values[2];
-            into.buffers = values[3];
-        } else if (NativeProbe.readCuda(device - 1, values)) {
-            into.allocated = values[0];
-            into.low = values[0];
-            into.peak = values[1];
-            into.reserved = values[2];
-            into.stranded = values[3];
-            into.retries = values[4];
-            into.failures = values[5];
+            NativeProbe.readCpu();
+            into.allocated = reading.get(0);
+            into.peak = reading.get(1);
+            into.low = reading.get(2);
+            into.buffers = reading.get(3);
+        } else if (NativeProbe.readCuda(device - 1)) {
+            into.allocated = reading.get(0);
+            into.low = reading.get(0);
+            into.peak = reading.get(1);
+            into.reserved = reading.get(2);
+            into.stranded = reading.get(3);
+            into.retries = reading.get(4);
+            into.failures = reading.get(5);
         }
     }
 

@@ -8,8 +8,8 @@ import java.util.concurrent.TimeUnit;
 
 /** The process's host memory, and the limit on it. */
 public final class HostProbe {
-    /** Reading the kernel's figures costs as much as all else in a short step. */
-    private static final long FRESH_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+    /** The kernel's figures cost as much as all else in a short step, so steps use those that a clock has read. */
+    private static final long FRESH_NANOS = TimeUnit.MILLISECONDS.toNanos(60);
 
     private final JvmMemory jvm = new JvmMemory();
     private final long directMax = JvmMemory.directMax();

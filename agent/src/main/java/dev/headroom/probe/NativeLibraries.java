@@ -6,6 +6,7 @@ import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Locale;
 
 /** Loads native libraries from the jar by way of a private folder, and leaves nothing behind. */
 public final class NativeLibraries {
@@ -13,6 +14,12 @@ public final class NativeLibraries {
 
     public NativeLibraries(Path parent) {
         this.parent = parent;
+    }
+
+    /** Such as {@code linux-x86_64}. */
+    static String platform() {
+        return System.getProperty("os.name").toLowerCase(Locale.ROOT) + "-"
+                + System.getProperty("os.arch").replace("amd64", "x86_64");
     }
 
     void load(String resource) throws IOException {

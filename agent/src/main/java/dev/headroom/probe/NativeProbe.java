@@ -1,7 +1,7 @@
 package dev.headroom.probe;
 
 import java.io.IOException;
-import java.util.Locale;
+import java.nio.ByteBuffer;
 
 /** The JNI library built from {@code agent/src/main/cpp}. A handle is a DJL array's, and must stay open for the call. */
 final class NativeProbe {
@@ -11,9 +11,7 @@ final class NativeProbe {
 
     static synchronized void load(NativeLibraries libraries) throws IOException {
         if (!loaded) {
-            String architecture = System.getProperty("os.arch").replace("amd64", "x86_64");
-            String system = System.getProperty("os.name").toLowerCase(Locale.ROOT);
-            libraries.load("dev/headroom/probe/" + system + "-" + architecture + "/libheadroom.so");
+            libraries.load("dev/headroom/probe/" + NativeLibraries.platform() + "/libheadroom.so");
             loaded = true;
         }
     }
@@ -33,11 +31,14 @@ final class NativeProbe {
     /** Takes the allocator's vtable slots. Returns false if this libtorch has no CUDA. */
     static native boolean connectCuda(int initialized, int getDeviceStats, int resetPeakStats, int attachTracker);
 
-    /** Fills in live, peak, low and adopted bytes, and starts a new peak and low. */
-    static native void readCpu(long[] out);
+    /** Where the next two methods leave their figures, as longs. */
+    static native ByteBuffer reading();
 
-    /** Fills in allocated, peak, reserved and stranded bytes, retries and failures, and starts a new peak. */
-    static native boolean readCuda(int cudaIndex, long[] out);
+    /** Reads live, peak, low and adopted bytes, and starts a new peak and low. */
+    static native void readCpu();
+
+    /** Reads allocated, peak, reserved and stranded bytes, retries and failures, and starts a new peak. */
+    static native boolean readCuda(int cudaIndex);
 
     /** From the properties that libtorch has cached. Fills in the 16 bytes of the UUID. */
     static native long cudaCapacity(int cudaIndex, byte[] uuid);

@@ -72,8 +72,7 @@ final class Nvml {
                                 : "it needs the native probe");
             }
         }
-        String architecture = System.getProperty("os.arch").replace("amd64", "x86_64");
-        libraries.load("org/bytedeco/cuda/linux-" + architecture + "/libjninvml.so");
+        libraries.load("org/bytedeco/cuda/" + NativeLibraries.platform() + "/libjninvml.so");
     }
 
     /** On Linux a call to a function that the driver lacks ends the process. Windows refuses to load the library. */

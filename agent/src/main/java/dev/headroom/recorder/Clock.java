@@ -45,6 +45,7 @@ final class Clock {
             polledAt = System.nanoTime();
             host.poll(!inCheckpoint);
         }
+        host.refresh();
         synchronized (recorder.meter) {
             if (stopped) {
                 return;

@@ -1,27 +1,31 @@
 package dev.headroom.recorder;
 
 import dev.headroom.trace.Census;
+import dev.headroom.trace.Inquiry;
 import java.util.List;
 import java.util.Optional;
 
 /** What the recorder can find out on request. Callers are inside a record's delivery, and so hold the meter's lock. */
-public final class Evidence {
+public final class Evidence implements Inquiry {
     private final Recorder recorder;
 
     public Evidence(Recorder recorder) {
         this.recorder = recorder;
     }
 
+    @Override
     public Optional<Census> census() {
         return recorder.censuses.forRule();
     }
 
+    @Override
     public void suspect(Object rule, boolean suspicious) {
         if (recorder.origins.suspect(rule, suspicious) && recorder.window != null) {
             recorder.window.suspect(rule);
         }
     }
 
+    @Override
     public List<String> currentLine() {
         return Origin.lines(recorder.origins.here());
     }

@@ -4,15 +4,14 @@ import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.Usage;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** What one thread is in the middle of. Only that thread writes to it; others read the phase under the meter's lock. */
-final class Lane {
+final class Lane extends WeakReference<Thread> {
     private static final int MAX_SPANS = 32;
-
-    final Thread thread = Thread.currentThread();
 
     Phase phase = Phase.NONE;
     long phaseStart;
@@ -56,6 +55,15 @@ final class Lane {
 
     final UpdateRound round = new UpdateRound();
     final GraphWatch.State graphs = new GraphWatch.State();
+
+    Lane() {
+        super(Thread.currentThread());
+    }
+
+    boolean hasEnded() {
+        Thread thread = get();
+        return thread == null || !thread.isAlive();
+    }
 
     /** The updates of one round make one span. Of a very long step, the last phases are kept. */
     void add(Step.Span span) {

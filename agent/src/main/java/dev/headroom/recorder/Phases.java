@@ -20,7 +20,7 @@ final class Phases {
     private final Origins origins;
     private final Censuses censuses;
     private final @Nullable AllocationWindow window;
-    private final ThreadLocal<Lane> lanes = ThreadLocal.withInitial(Lane::new);
+    private final Lanes lanes = new Lanes();
     /** The threads that have run a backward since the last train step. */
     private final List<Lane> helpers = new ArrayList<>();
     /** For how many more steps a new peak asks for a profile. */
@@ -35,7 +35,7 @@ final class Phases {
     }
 
     Lane lane() {
-        return lanes.get();
+        return lanes.current();
     }
 
     /** A model's forward begins. The first steps are profiled, and the one after a new peak. Callers hold the meter's lock. */

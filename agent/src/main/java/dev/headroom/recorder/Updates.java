@@ -84,7 +84,7 @@ public final class Updates {
 
     void endRound(Lane lane) {
         Lane other = roundLane;
-        if (other != null && other != lane && !other.thread.isAlive()) {
+        if (other != null && other != lane && other.hasEnded()) {
             synchronized (meter) {
                 finish();
                 roundLane = null;

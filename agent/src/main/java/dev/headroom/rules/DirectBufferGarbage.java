@@ -5,6 +5,7 @@ import static dev.headroom.trace.Sizes.MIB;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.HostMemory;
+import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Run;
 import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;

@@ -2,6 +2,7 @@ package dev.headroom.rules;
 
 import dev.headroom.trace.Census;
 import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Run;
 import dev.headroom.trace.Sizes;

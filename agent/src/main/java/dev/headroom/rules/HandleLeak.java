@@ -5,6 +5,7 @@ import static dev.headroom.trace.Sizes.KIB;
 import dev.headroom.rules.Change.Culprit;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Finding;
+import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 import java.util.Comparator;

@@ -9,6 +9,7 @@ import dev.headroom.trace.Census.How;
 import dev.headroom.trace.Census.Keeper;
 import dev.headroom.trace.Census.Split;
 import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;

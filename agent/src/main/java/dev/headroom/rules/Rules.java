@@ -1,5 +1,6 @@
 package dev.headroom.rules;
 
+import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Run;
 import dev.headroom.trace.TraceRecord;
 import java.util.function.Consumer;

@@ -1,6 +1,7 @@
 package dev.headroom.rules;
 
 import dev.headroom.trace.Census;
+import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Step;
 import java.util.Arrays;
@@ -14,6 +15,8 @@ final class Suspicion {
     private static final int RISES_TO_JUDGE = 3;
     private static final int RISES_IF_URGENT = 2;
     private static final int RECORDS_OF_A_PASS = 3;
+    private static final int FALSE_ALARMS_PER_REST = 8;
+    private static final long LONGEST_REST_MICROS = 30_000_000;
 
     private final Inquiry inquiry;
     private final Staircase floors;
@@ -23,6 +26,8 @@ final class Suspicion {
     private long judgeAt;
     private long flatRecords;
     private long longestFlat;
+    private long falseAlarms;
+    private long restsUntil;
     private long sinceTrainStep;
     private long lastPass;
     private boolean hasSteps;
@@ -43,15 +48,17 @@ final class Suspicion {
         }
         if (!floors.add(value)) {
             if (start != null && floors.rises() < start.rises - 1) {
-                drop();
+                falseAlarm(step.time());
             } else if (start != null && ++flatRecords == RISES_TO_JUDGE + 2 * longestFlat) {
                 inquiry.suspect(this, false);
             }
             return false;
         }
         if (start == null) {
-            if (floors.rises() >= (urgent ? RISES_IF_URGENT : RISES_TO_SUSPECT)
-                    && floors.growth() >= suspiciousGrowth) {
+            boolean alarming = urgent
+                    ? floors.rises() >= RISES_IF_URGENT
+                    : floors.rises() >= RISES_TO_SUSPECT && step.time() >= restsUntil;
+            if (alarming && floors.growth() >= suspiciousGrowth) {
                 inquiry.census().ifPresent(census -> begin(step, census, urgent ? RISES_IF_URGENT : RISES_TO_JUDGE));
             }
             return false;
@@ -60,6 +67,14 @@ final class Suspicion {
         flatRecords = 0;
         inquiry.suspect(this, judgeAt - floors.rises() <= 2 * RISES_TO_JUDGE);
         return floors.rises() >= judgeAt;
+    }
+
+    /** With many requests in flight the figure wanders, and a healthy server should not pay a census for each climb. */
+    private void falseAlarm(long time) {
+        drop();
+        if (++falseAlarms % FALSE_ALARMS_PER_REST == 0) {
+            restsUntil = time + Math.min(time, LONGEST_REST_MICROS);
+        }
     }
 
     private boolean isComparable(Step step) {

@@ -1,6 +1,5 @@
-package dev.headroom.rules;
+package dev.headroom.trace;
 
-import dev.headroom.trace.Census;
 import java.util.List;
 import java.util.Optional;
 
