@@ -1,4 +1,4 @@
-// The probe's own tests, over an allocator that stands in for libtorch's. NativeIT runs them under the sanitizers.
+// The probe's own tests, over an allocator that stands in for libtorch's. JarIT runs them under the sanitizers.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -61,6 +61,21 @@ void counts_live_peak_and_low() {
   CHECK(reading.live == 7 && reading.peak == 51'004 && reading.low == 0);
   CHECK(cpu_counter::allocated(kept) && counting->is_simple_data_ptr(kept));
   dispose(kept);
+}
+
+// More blocks than the small ones have slots, and sizes on both sides of what a slot holds.
+void counts_blocks_wherever_they_are_noted() {
+  std::vector<c10::DataPtr> blocks;
+  int64_t total = 0;
+  for (size_t i = 0; i < 20'000; i++) {
+    size_t bytes = i < 5 ? (1 << 20) - 2 + i : 1 + i % 300;
+    blocks.push_back(counting->allocate(bytes));
+    total += bytes;
+  }
+  CHECK(cpu_counter::read().live == total);
+  for (const c10::DataPtr& block : blocks) dispose(block);
+  cpu_counter::Reading reading = cpu_counter::read();
+  CHECK(reading.live == 0 && reading.peak == total && reading.low == 0);
 }
 
 void frees_blocks_from_before_it_was_there() {
@@ -126,6 +141,7 @@ int main() {
   counting = cpu_counter::wrap(&original);
   table_agrees_with_a_map();
   counts_live_peak_and_low();
+  counts_blocks_wherever_they_are_noted();
   frees_blocks_from_before_it_was_there();
   counts_a_shared_buffer_once();
   lets_exceptions_through();

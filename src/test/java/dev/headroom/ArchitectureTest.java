@@ -17,27 +17,30 @@ class ArchitectureTest {
                 .consideringOnlyDependenciesInLayers()
                 .layer("root")
                 .definedBy("dev.headroom");
-        for (String name : List.of("instrument", "recorder", "probe", "trace", "rules", "output", "review", "cli")) {
+        for (String name :
+                List.of("support", "instrument", "recorder", "probe", "trace", "rules", "output", "review", "cli")) {
             layers = layers.layer(name).definedBy("dev.headroom." + name);
         }
         layers.whereLayer("root")
                 .mayNotBeAccessedByAnyLayer()
-                .whereLayer("trace")
+                .whereLayer("support")
                 .mayNotAccessAnyLayer()
+                .whereLayer("trace")
+                .mayOnlyAccessLayers("support")
                 .whereLayer("probe")
-                .mayOnlyAccessLayers("trace")
+                .mayOnlyAccessLayers("trace", "support")
                 .whereLayer("recorder")
-                .mayOnlyAccessLayers("probe", "trace")
+                .mayOnlyAccessLayers("probe", "trace", "support")
                 .whereLayer("instrument")
-                .mayOnlyAccessLayers("recorder", "probe", "trace")
+                .mayOnlyAccessLayers("recorder", "probe", "trace", "support")
                 .whereLayer("rules")
-                .mayOnlyAccessLayers("trace")
+                .mayOnlyAccessLayers("trace", "support")
                 .whereLayer("output")
-                .mayOnlyAccessLayers("trace")
+                .mayOnlyAccessLayers("trace", "support")
                 .whereLayer("review")
-                .mayOnlyAccessLayers("trace")
+                .mayOnlyAccessLayers("trace", "support")
                 .whereLayer("cli")
-                .mayOnlyAccessLayers("review", "rules", "trace")
+                .mayOnlyAccessLayers("review", "rules", "trace", "support")
                 .check(AGENT);
     }
 

@@ -1,11 +1,11 @@
 package dev.headroom;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.recorder.StepRange;
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
-import dev.headroom.trace.Text;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -9,7 +9,7 @@ import dev.headroom.harness.Child;
 import dev.headroom.harness.Jvm;
 import dev.headroom.programs.Bench;
 import dev.headroom.programs.OpenArrays;
-import dev.headroom.trace.Sizes;
+import dev.headroom.support.Sizes;
 import java.nio.file.Files;
 import java.util.List;
 import java.util.Map;

@@ -1,14 +1,14 @@
 package dev.headroom.bench;
 
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.KIB;
 
 import com.fasterxml.jackson.core.JsonGenerator;
 import dev.headroom.harness.Child;
 import dev.headroom.harness.Jvm;
 import dev.headroom.harness.Records;
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Json;
-import dev.headroom.trace.Sizes;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;

@@ -6,8 +6,8 @@ import static dev.headroom.harness.Records.END;
 import static dev.headroom.harness.Records.RUN;
 import static dev.headroom.harness.Records.step;
 import static dev.headroom.harness.Records.warning;
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.harness.Outcome;

@@ -1,7 +1,7 @@
 package dev.headroom.harness;
 
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import com.fasterxml.jackson.core.JsonGenerator;
 import dev.headroom.trace.DeviceMemory;

@@ -1,7 +1,7 @@
 package dev.headroom.it;
 
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 

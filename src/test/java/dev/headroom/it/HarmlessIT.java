@@ -1,6 +1,6 @@
 package dev.headroom.it;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.harness.Child;
@@ -187,6 +187,13 @@ class HarmlessIT {
                         .filter(line -> line.contains("the heap ran out"))
                         .count())
                 .isEqualTo(Math.min(1, run.last(End.class).agentErrors()));
+    }
+
+    @Test
+    void aLeakOfNativeTensorsDoesNotFillTheHeap() throws Exception {
+        Outcome run = Jvm.in(folder).flags("-Xmx40m").run("Hosts.droppedArrays").clean();
+
+        assertThat(run.err()).containsOnlyOnce("further ones are not followed");
     }
 
     @Test

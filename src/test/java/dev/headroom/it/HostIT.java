@@ -1,15 +1,18 @@
 package dev.headroom.it;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.harness.Jvm;
 import dev.headroom.harness.Outcome;
 import dev.headroom.trace.Finding;
+import dev.headroom.trace.Step;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class HostIT {
     @TempDir
@@ -76,6 +79,21 @@ class HostIT {
                         .clean()
                         .warnings())
                 .isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"Parallel", "G1", "Z"})
+    void takesNoGarbageForLiveHeap(String collector) throws Exception {
+        Outcome run = Jvm.in(folder)
+                .flags("-Xmx256m", "-XX:+Use" + collector + "GC")
+                .run("Hosts.heapOfGarbage")
+                .clean();
+
+        assertThat(run.warnings()).isEmpty();
+        assertThat(run.all(Step.class))
+                .extracting(step -> step.host().heapLive())
+                .anyMatch(live -> live > 0)
+                .allMatch(live -> live < 192 * MIB);
     }
 
     @Test

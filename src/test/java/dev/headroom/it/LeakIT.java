@@ -1,10 +1,12 @@
 package dev.headroom.it;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ai.djl.ndarray.NDScope;
 import dev.headroom.harness.Jvm;
 import dev.headroom.harness.Outcome;
+import dev.headroom.trace.Census;
 import dev.headroom.trace.Cleared;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Step;
@@ -73,6 +75,16 @@ class LeakIT {
         assertThat(faulty.finding("leak").fix()).contains("stopGradient()");
         assertThat(fixed.all(Finding.class)).isEmpty();
         assertThat(fixed.peak("cpu")).isLessThan(faulty.peak("cpu") / 3);
+    }
+
+    @Test
+    void restsAfterFalseAlarms() throws Exception {
+        Outcome run = Jvm.in(folder).run("Healthy.sessions").clean();
+
+        assertThat(run.warnings()).isEmpty();
+        assertThat(run.all(Census.class))
+                .filteredOn(census -> census.at() == Census.Moment.SUSPICION)
+                .hasSizeBetween(8, 200);
     }
 
     @Test

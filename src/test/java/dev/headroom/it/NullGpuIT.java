@@ -1,8 +1,8 @@
 package dev.headroom.it;
 
 import static dev.headroom.harness.Outcome.device;
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.harness.Jvm;

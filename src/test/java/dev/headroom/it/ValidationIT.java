@@ -1,6 +1,6 @@
 package dev.headroom.it;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.harness.Jvm;
@@ -104,6 +104,7 @@ class ValidationIT {
                 "integratedGradients",
                 "forwardsOnAWorker",
                 "skippedBatches",
+                "gradualUnfreezing",
                 "preloadedByAttaching",
                 "distillation",
                 "monteCarloDropout",

@@ -1,5 +1,6 @@
 package dev.headroom.programs;
 
+import ai.djl.inference.Predictor;
 import ai.djl.ndarray.NDArray;
 import ai.djl.ndarray.NDArrays;
 import ai.djl.ndarray.NDList;
@@ -15,6 +16,8 @@ import ai.djl.training.GradientCollector;
 import ai.djl.training.dataset.ArrayDataset;
 import ai.djl.training.dataset.Dataset;
 import ai.djl.training.loss.Loss;
+import ai.djl.translate.NoopTranslator;
+import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 
@@ -100,6 +103,32 @@ final class Healthy {
                 try (NDManager batch = net.scope();
                         GradientCollector collector = net.trainer.newGradientCollector()) {
                     net.forward(net.input(batch, 64));
+                }
+            }
+        }
+    }
+
+    /** Each layer that thaws gets optimizer state, though the parameters stay as they were. */
+    static void gradualUnfreezing() {
+        try (Net net = new Net(1024, 12)) {
+            List<Block> blocks = net.model.getBlock().getChildren().values();
+            net.model.getBlock().freezeParameters(true);
+            for (int linear = blocks.size() - 2; linear >= 0; linear -= 2) {
+                blocks.get(linear).freezeParameters(false);
+                net.train(4, 4);
+            }
+        }
+    }
+
+    /** Each client keeps its answers until it leaves, so the open arrays climb and fall all the time. */
+    static void sessions() throws Exception {
+        try (Net net = new Net(16, 1);
+                Predictor<NDList, NDList> predictor = net.model.newPredictor(new NoopTranslator())) {
+            for (int client = 0; client < 1000; client++) {
+                try (NDManager session = net.scope()) {
+                    for (int request = 0; request < 20; request++) {
+                        predictor.predict(new NDList(net.input(session, 1).add(1)));
+                    }
                 }
             }
         }

@@ -11,6 +11,7 @@ import ai.djl.pytorch.engine.PtNDArray;
 import ai.djl.pytorch.engine.PtNDManager;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 
@@ -21,6 +22,7 @@ final class Hosts {
     static void bufferPerFrame() {
         float[] frame = new float[1 << 20];
         try (NDManager manager = NDManager.newBaseManager()) {
+            manager.create(new float[48 << 20]); // larger than all the frames that get sampled, and no garbage
             ByteBuffer reused = manager.allocateDirect(4 * frame.length);
             for (int i = 0; i < 120; i++) {
                 try (NDManager scope = manager.newSubManager()) {
@@ -72,6 +74,27 @@ final class Hosts {
             net.train(3, 4);
         }
         System.out.println(kept.size());
+    }
+
+    /** The heap fills with garbage again and again, and next to nothing in it is live. */
+    static void heapOfGarbage() throws InterruptedException {
+        byte[][] recent = new byte[64][];
+        try (Net net = new Net(16, 1)) {
+            for (int step = 0; step < 600; step++) {
+                Arrays.setAll(recent, i -> new byte[100 << 10]);
+                net.train(1, 4);
+                Thread.sleep(5);
+            }
+        }
+    }
+
+    /** DJL's wrappers go to the collector, so this leak takes no heap of the application's. */
+    static void droppedArrays() {
+        try (NDManager manager = NDManager.newBaseManager()) {
+            for (int i = 0; i < 600_000; i++) {
+                manager.create(new Shape(1)).detach();
+            }
+        }
     }
 
     static void impossibleTensor() {

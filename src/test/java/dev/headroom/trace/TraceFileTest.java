@@ -1,7 +1,7 @@
 package dev.headroom.trace;
 
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headroom.harness.Outcome;

@@ -1,6 +1,6 @@
 package dev.headroom.trace;
 
-import static dev.headroom.trace.Sizes.GIB;
+import static dev.headroom.support.Sizes.GIB;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

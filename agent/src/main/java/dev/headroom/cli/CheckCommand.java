@@ -1,8 +1,8 @@
 package dev.headroom.cli;
 
 import dev.headroom.review.Gate;
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Json;
-import dev.headroom.trace.Sizes;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Objects;

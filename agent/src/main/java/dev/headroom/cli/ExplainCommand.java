@@ -2,9 +2,9 @@ package dev.headroom.cli;
 
 import dev.headroom.rules.Diagnosis;
 import dev.headroom.rules.OomMessage;
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
-import dev.headroom.trace.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;

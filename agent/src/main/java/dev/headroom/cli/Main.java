@@ -1,7 +1,7 @@
 package dev.headroom.cli;
 
-import dev.headroom.trace.Text;
-import dev.headroom.trace.Version;
+import dev.headroom.support.Text;
+import dev.headroom.support.Version;
 import java.io.IOException;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;

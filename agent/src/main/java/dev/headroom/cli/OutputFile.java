@@ -1,6 +1,6 @@
 package dev.headroom.cli;
 
-import dev.headroom.trace.Text;
+import dev.headroom.support.Text;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;

@@ -1,6 +1,6 @@
 package dev.headroom.cli;
 
-import dev.headroom.trace.Sizes;
+import dev.headroom.support.Sizes;
 import java.io.Console;
 import java.io.FilterInputStream;
 import java.io.IOException;

@@ -3,7 +3,7 @@ package dev.headroom.cli;
 import dev.headroom.review.HtmlReport;
 import dev.headroom.review.Review;
 import dev.headroom.review.TextReport;
-import dev.headroom.trace.Text;
+import dev.headroom.support.Text;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

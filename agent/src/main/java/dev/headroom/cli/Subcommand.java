@@ -1,7 +1,7 @@
 package dev.headroom.cli;
 
 import dev.headroom.review.Review;
-import dev.headroom.trace.Text;
+import dev.headroom.support.Text;
 import dev.headroom.trace.TraceReader;
 import dev.headroom.trace.TraceRecord;
 import java.io.FileInputStream;

@@ -14,14 +14,14 @@ final class ArrayAdvice {
         @Advice.OnMethodEnter(suppress = Throwable.class)
         static void enter(
                 @Advice.Argument(1) long handle, @Advice.Argument(value = 2, optional = true) @Nullable Object buffer) {
-            Bridge.open(handle, buffer != null);
+            Bridge.onArrayOpened(handle, buffer != null);
         }
     }
 
     static final class Delete {
         @Advice.OnMethodEnter(suppress = Throwable.class)
         static boolean enter(@Advice.Argument(0) long handle) {
-            return Bridge.close(handle);
+            return Bridge.onArrayClosing(handle);
         }
 
         @Advice.OnMethodExit(suppress = Throwable.class)
@@ -92,7 +92,7 @@ final class ArrayAdvice {
     static final class UseOptimizerState {
         @Advice.OnMethodExit(suppress = Throwable.class)
         static void exit(@Advice.Return Object array) {
-            Bridge.useOptimizerState(array);
+            Bridge.onOptimizerStateUsed(array);
         }
     }
 

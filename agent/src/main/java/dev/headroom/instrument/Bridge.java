@@ -34,17 +34,17 @@ public class Bridge {
     // slower and make more garbage.
 
     @DontInline
-    public static void open(long handle, boolean onBuffer) {
+    public static void onArrayOpened(long handle, boolean onBuffer) {
         hooks.arrayOpened(handle, onBuffer);
     }
 
     @DontInline
-    public static boolean close(long handle) {
+    public static boolean onArrayClosing(long handle) {
         return hooks.arrayClosing(handle);
     }
 
     @DontInline
-    public static void useOptimizerState(Object array) {
+    public static void onOptimizerStateUsed(Object array) {
         hooks.optimizerStateUsed(array);
     }
 

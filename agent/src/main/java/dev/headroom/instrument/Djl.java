@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -39,6 +40,7 @@ public final class Djl implements Framework {
     private final Field tempResources;
     private final Field managerName;
     private final Field managerId;
+    private final Field closed;
     private final Object library;
     private final Method sizes;
     private final Method dataType;
@@ -56,6 +58,7 @@ public final class Djl implements Framework {
         tempResources = Reflect.field(manager, "tempResources");
         managerName = Reflect.field(manager, "name");
         managerId = Reflect.field(manager, "uid");
+        closed = Reflect.field(manager, "closed");
         Class<?> jni = type("pytorch.jni.PyTorchLibrary");
         library = Objects.requireNonNull(Reflect.getStatic(jni, "LIB"));
         sizes = Reflect.method(jni, "torchSizes", long.class);
@@ -141,6 +144,11 @@ public final class Djl implements Framework {
         return Objects.requireNonNull(Reflect.getStatic(manager, "SYSTEM_MANAGER"));
     }
 
+    /** An NDList is a list of arrays. */
+    static List<?> listOf(@Nullable Object arrays) {
+        return arrays instanceof List<?> list ? list : List.of();
+    }
+
     boolean isManager(@Nullable Object candidate) {
         return manager.isInstance(candidate);
     }
@@ -170,6 +178,11 @@ public final class Djl implements Framework {
             case "predictor ctx" -> "request";
             default -> name.length() > 80 ? name.substring(0, 80) : name;
         };
+    }
+
+    @Override
+    public boolean isClosed(Object anyManager) {
+        return Reflect.read(closed, anyManager) instanceof AtomicBoolean flag && flag.get();
     }
 
     @Override

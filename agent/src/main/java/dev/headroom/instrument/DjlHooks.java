@@ -2,15 +2,7 @@ package dev.headroom.instrument;
 
 import dev.headroom.recorder.Recorder;
 import dev.headroom.recorder.Tensors;
-import dev.headroom.recorder.Transfer;
-import dev.headroom.recorder.Transfer.Route;
-import dev.headroom.trace.Faults;
-import java.io.ByteArrayOutputStream;
-import java.io.FilterInputStream;
-import java.io.IOException;
-import java.io.InputStream;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import dev.headroom.support.Faults;
 import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -86,12 +78,12 @@ public final class DjlHooks extends Bridge {
 
     @Override
     public void parameterSet(@Nullable Object array) {
-        tensors.isParameter(array);
+        tensors.markParameter(array);
     }
 
     @Override
     public void parameterReplaced(@Nullable Object array) {
-        tensors.isReplaced(array);
+        tensors.markReplaced(array);
     }
 
     @Override
@@ -101,18 +93,18 @@ public final class DjlHooks extends Bridge {
 
     @Override
     public void optimizerStateUsed(Object array) {
-        tensors.isOptimizerState(array);
+        tensors.markOptimizerState(array);
     }
 
     @Override
     public void managerOpened(Object manager, @Nullable Object parent) {
-        tensors.managerOpened(manager, djl.isRoot(parent));
+        recorder.managerOpened(manager, djl.isRoot(parent));
     }
 
     @Override
     public void managerClosing(Object manager) {
         if (djl.isManager(manager)) {
-            recorder.managerClosing(manager);
+            recorder.managerClosing();
         }
     }
 
@@ -149,12 +141,8 @@ public final class DjlHooks extends Bridge {
         try {
             thrown(thrown);
         } finally {
-            recorder.passes.forwardEnded(block, listOf(inputs), thrown == null ? listOf(outputs) : null);
+            recorder.passes.forwardEnded(block, Djl.listOf(inputs), thrown == null ? Djl.listOf(outputs) : null);
         }
-    }
-
-    private static List<?> listOf(@Nullable Object arrays) {
-        return arrays instanceof List<?> list ? list : List.of();
     }
 
     @Override
@@ -201,54 +189,7 @@ public final class DjlHooks extends Bridge {
     @Override
     public void checkpointStarted(
             String method, @Nullable Object receiver, @Nullable Object first, @Nullable Object second) {
-        recorder.checkpointStarted(() -> switch (method) {
-            case "save" -> Transfer.ofBlock(djl, "Model.save", Route.SAVE_PARAMETERS, field(receiver, "block"), 0);
-            case "saveParameters" -> Transfer.ofBlock(djl, "Block.saveParameters", Route.SAVE_PARAMETERS, receiver, 0);
-            case "readParameters" ->
-                Transfer.ofBlock(
-                        djl,
-                        "Model.load",
-                        loadOnto(field(receiver, "manager")),
-                        field(receiver, "block"),
-                        sizeOf(first));
-            case "loadParameters" -> Transfer.ofBlock(djl, "Block.loadParameters", loadOnto(first), receiver, 0);
-            case "loadModule" ->
-                Transfer.ofBlock(
-                        djl,
-                        "Model.load",
-                        second instanceof Path ? Route.LOAD_SCRIPT_FILE : Route.LOAD_SCRIPT_STREAM,
-                        null,
-                        sizeOf(second));
-            default ->
-                new Transfer(
-                        "NDList.encode",
-                        first instanceof ByteArrayOutputStream ? Route.ENCODE_TO_BYTES : Route.ENCODE_TO_STREAM,
-                        listOf(receiver),
-                        List.of(),
-                        0);
-        });
-    }
-
-    private static @Nullable Object field(@Nullable Object model, String name) {
-        return model == null ? null : Reflect.get(model, name);
-    }
-
-    private Route loadOnto(@Nullable Object manager) {
-        return djl.isOnGpu(manager) ? Route.LOAD_PARAMETERS_TO_GPU : Route.LOAD_PARAMETERS;
-    }
-
-    /** Only the JDK's own streams are asked: another's {@code available()} may block or read. */
-    private static long sizeOf(@Nullable Object source) {
-        try {
-            if (source instanceof InputStream in
-                    && in.getClass().getClassLoader() == null
-                    && !(in instanceof FilterInputStream)) {
-                return in.available();
-            }
-            return source instanceof Path file ? Files.size(file) : 0;
-        } catch (IOException theLoadWillSayWhy) {
-            return 0;
-        }
+        recorder.checkpointStarted(() -> Transfers.of(djl, method, receiver, first, second));
     }
 
     @Override

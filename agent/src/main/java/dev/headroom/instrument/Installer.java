@@ -1,6 +1,6 @@
 package dev.headroom.instrument;
 
-import dev.headroom.trace.Daemon;
+import dev.headroom.support.Daemon;
 import java.io.IOException;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;

@@ -1,6 +1,6 @@
 package dev.headroom.instrument;
 
-import dev.headroom.trace.Faults;
+import dev.headroom.support.Faults;
 import java.lang.instrument.ClassFileTransformer;
 import java.security.ProtectionDomain;
 import java.util.ArrayList;

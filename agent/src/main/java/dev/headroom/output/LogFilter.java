@@ -4,7 +4,6 @@ import dev.headroom.trace.Checkpoint;
 import dev.headroom.trace.CheckpointEnd;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Step;
-import dev.headroom.trace.TraceFile;
 import dev.headroom.trace.TraceRecord;
 
 /** Chooses the records that get a line in the log. */
@@ -24,7 +23,7 @@ final class LogFilter {
         if (record instanceof Step step) {
             return wantsStep(step);
         }
-        return TraceFile.isEssential(record) || record instanceof CheckpointEnd || record instanceof Checkpoint;
+        return record.isEssential() || record instanceof CheckpointEnd || record instanceof Checkpoint;
     }
 
     private boolean wantsStep(Step step) {

@@ -1,7 +1,9 @@
 package dev.headroom.output;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Checkpoint;
 import dev.headroom.trace.CheckpointEnd;
 import dev.headroom.trace.Cleared;
@@ -10,10 +12,8 @@ import dev.headroom.trace.End;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Notice;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.Tally;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceRecord;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package dev.headroom.output;
 
-import dev.headroom.trace.Text;
+import dev.headroom.support.Text;
 import java.lang.reflect.Method;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;

@@ -1,7 +1,7 @@
 package dev.headroom.output;
 
+import dev.headroom.support.Faults;
 import dev.headroom.trace.DeviceMemory;
-import dev.headroom.trace.Faults;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;

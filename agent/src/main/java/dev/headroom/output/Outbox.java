@@ -1,8 +1,7 @@
 package dev.headroom.output;
 
-import dev.headroom.trace.Daemon;
-import dev.headroom.trace.Faults;
-import dev.headroom.trace.TraceFile;
+import dev.headroom.support.Daemon;
+import dev.headroom.support.Faults;
 import dev.headroom.trace.TraceRecord;
 import java.util.ArrayList;
 import java.util.List;
@@ -51,7 +50,7 @@ final class Outbox {
 
     /** Returns false if the record was dropped. */
     synchronized boolean add(TraceRecord record) {
-        boolean essential = TraceFile.isEssential(record);
+        boolean essential = record.isEssential();
         if (waiting.size() >= CAPACITY + (essential ? ESSENTIAL_RESERVE : 0)) {
             dropped++;
             return false;

@@ -1,11 +1,11 @@
 package dev.headroom.output;
 
-import dev.headroom.trace.Daemon;
+import dev.headroom.support.Daemon;
+import dev.headroom.support.Faults;
+import dev.headroom.support.Text;
 import dev.headroom.trace.End;
-import dev.headroom.trace.Faults;
 import dev.headroom.trace.Notice;
 import dev.headroom.trace.Tally;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceRecord;
 import java.io.Closeable;
 import java.io.IOException;

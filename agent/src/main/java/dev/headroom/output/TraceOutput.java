@@ -1,8 +1,8 @@
 package dev.headroom.output;
 
+import dev.headroom.support.Faults;
+import dev.headroom.support.Text;
 import dev.headroom.trace.End;
-import dev.headroom.trace.Faults;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceFile;
 import dev.headroom.trace.TraceRecord;
 import java.io.IOException;

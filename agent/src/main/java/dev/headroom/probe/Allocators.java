@@ -38,7 +38,7 @@ public sealed interface Allocators permits ExactAllocators, EstimatedAllocators 
     void opened(Footprint array, boolean onBuffer);
 
     /** The array shares another's storage. */
-    void isView(Footprint array);
+    void markView(Footprint array);
 
     void closed(Footprint array);
 

@@ -27,7 +27,7 @@ final class EstimatedAllocators implements Allocators {
     }
 
     @Override
-    public void isView(Footprint array) {
+    public void markView(Footprint array) {
         live.addAndGet(array.device, -array.bytes);
         array.bytes = 0;
     }

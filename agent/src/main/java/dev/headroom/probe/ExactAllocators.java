@@ -40,7 +40,7 @@ public final class ExactAllocators implements Allocators {
     }
 
     @Override
-    public void isView(Footprint array) {
+    public void markView(Footprint array) {
         // Storages are told apart by their addresses.
     }
 

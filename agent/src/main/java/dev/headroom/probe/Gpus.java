@@ -1,7 +1,7 @@
 package dev.headroom.probe;
 
-import dev.headroom.trace.Daemon;
-import dev.headroom.trace.Text;
+import dev.headroom.support.Daemon;
+import dev.headroom.support.Text;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -12,6 +12,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
+import org.bytedeco.cuda.global.nvml;
 import org.jspecify.annotations.Nullable;
 
 /** Each GPU's capacity, and how much of it is not this process's allocator's. A thread of its own asks NVML. */

@@ -1,6 +1,6 @@
 package dev.headroom.probe;
 
-import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.support.Sizes.KIB;
 
 import java.io.IOException;
 import java.nio.file.Files;

@@ -1,6 +1,6 @@
 package dev.headroom.probe;
 
-import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.support.Sizes.KIB;
 
 import dev.headroom.trace.HostMemory;
 import java.nio.file.Path;
@@ -31,13 +31,14 @@ public final class HostProbe {
         poll(true);
     }
 
-    /** Reads what changes slowly. A collection inside a save says nothing about the live heap. */
+    /** Reads what changes slowly, too. A collection inside a save says nothing about the live heap. */
     public void poll(boolean heapIsTypical) {
         jvm.lookForCollection(heapIsTypical);
+        long resident = refresh();
         synchronized (hostLimit) {
             limit = fixedLimit > 0 ? fixedLimit : hostLimit.limit();
             long used = fixedLimit > 0 ? 0 : hostLimit.used();
-            others = used == 0 ? 0 : used - refresh();
+            others = used == 0 ? 0 : used - resident;
         }
     }
 

@@ -5,6 +5,7 @@ import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.BufferPoolMXBean;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryType;
 import java.lang.management.MemoryUsage;
 import java.util.List;
@@ -35,16 +36,23 @@ final class JvmMemory {
             count += collectors.get(i).getCollectionCount();
         }
         if (count != collections && counts) {
-            live = ManagementFactory.getMemoryPoolMXBeans().stream()
-                    .filter(pool -> pool.getType() == MemoryType.HEAP)
-                    // Only the old generation has a threshold. A young collection changes it without counting as its
-                    // own.
-                    .map(pool -> pool.isUsageThresholdSupported() ? pool.getUsage() : pool.getCollectionUsage())
-                    .filter(Objects::nonNull)
-                    .mapToLong(MemoryUsage::getUsed)
-                    .sum();
+            live = leftByLatestCollection();
         }
         collections = count;
+    }
+
+    private static long leftByLatestCollection() {
+        List<MemoryPoolMXBean> pools = ManagementFactory.getMemoryPoolMXBeans().stream()
+                .filter(pool -> pool.getType() == MemoryType.HEAP)
+                .toList();
+        // A young generation has no threshold. Only collections change the old one beside it, but not all count as
+        // its own. Where there is no such pair, as with ZGC, a pool's present use includes new garbage.
+        boolean hasYoung = pools.stream().anyMatch(pool -> !pool.isUsageThresholdSupported());
+        return pools.stream()
+                .map(pool -> hasYoung && pool.isUsageThresholdSupported() ? pool.getUsage() : pool.getCollectionUsage())
+                .filter(Objects::nonNull)
+                .mapToLong(MemoryUsage::getUsed)
+                .sum();
     }
 
     static long directMax() {

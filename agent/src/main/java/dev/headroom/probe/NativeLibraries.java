@@ -1,6 +1,6 @@
 package dev.headroom.probe;
 
-import dev.headroom.trace.Text;
+import dev.headroom.support.Text;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

@@ -1,6 +1,6 @@
 package dev.headroom.probe;
 
-import dev.headroom.trace.Faults;
+import dev.headroom.support.Faults;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.RandomAccessFile;

@@ -1,6 +1,6 @@
 package dev.headroom.recorder;
 
-import dev.headroom.trace.Text;
+import dev.headroom.support.Text;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashSet;
@@ -23,7 +23,7 @@ public final class Adoption {
             framework.forEachResource(
                     waiting.remove(),
                     manager -> {
-                        tensors.managers.increment();
+                        tensors.managers.adopted();
                         waiting.add(manager);
                     },
                     array -> tensors.with(array, tensor -> {

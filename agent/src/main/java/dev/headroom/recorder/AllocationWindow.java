@@ -39,7 +39,7 @@ final class AllocationWindow {
     private final List<ExactAllocators.Event> alreadyOpen = new ArrayList<>();
     private final StepRange chosen;
     private @Nullable Kind chosenKind;
-    private int capacity;
+    private boolean isChosen;
     private int opened;
     private int stepsLeft;
     private volatile boolean open;
@@ -63,9 +63,7 @@ final class AllocationWindow {
 
     /** A step has ended. Callers hold the meter's lock. */
     void advance(Kind kind) {
-        if (open && capacity == SUSPECTED_EVENTS && --stepsLeft <= 0) {
-            close();
-        } else if (open && capacity == CHOSEN_EVENTS && kind == chosenKind && steps.count(kind) >= chosen.last()) {
+        if (open && (isChosen ? kind == chosenKind && steps.count(kind) >= chosen.last() : --stepsLeft <= 0)) {
             close();
         }
         if (kind != Kind.TICK || steps.hasOnlyTicks()) {
@@ -81,7 +79,7 @@ final class AllocationWindow {
                 && (kind == Kind.TRAIN || !steps.hasOptimizer())) {
             close();
             chosenKind = kind;
-            open(CHOSEN_EVENTS);
+            open(true);
         }
     }
 
@@ -89,15 +87,19 @@ final class AllocationWindow {
     void suspect(Object rule) {
         if (!open && suspects.size() < MAX_SUSPECTED_WINDOWS && suspects.add(rule)) {
             stepsLeft = SUSPECTED_STEPS + 1;
-            open(SUSPECTED_EVENTS);
+            open(false);
         }
     }
 
-    private void open(int events) {
+    private int capacity() {
+        return isChosen ? CHOSEN_EVENTS : SUSPECTED_EVENTS;
+    }
+
+    private void open(boolean byChoice) {
         if (!tensors.canBeInspected()) {
             return;
         }
-        capacity = events;
+        isChosen = byChoice;
         opened++;
         Set<Long> seen = new HashSet<>();
         long[] found = new long[Allocators.INSPECTION_LENGTH];
@@ -105,13 +107,13 @@ final class AllocationWindow {
         tensors.table.forEach(tensor -> {
             allocators.inspect(tensor, found);
             for (int at : new int[] {Allocators.ADDRESS, Allocators.GRADIENT_ADDRESS}) {
-                if (found[at] != 0 && seen.size() < events && seen.add(found[at])) {
+                if (found[at] != 0 && seen.size() < capacity() && seen.add(found[at])) {
                     alreadyOpen.add(new ExactAllocators.Event(
                             tensor.device, found[at], found[at + 1], now, idOf(tensor.origin)));
                 }
             }
         });
-        allocators.startEvents(events);
+        allocators.startEvents(capacity());
         origins.setDeep(true);
         open = true;
     }
@@ -129,7 +131,7 @@ final class AllocationWindow {
             int from = lane.eventWindow == opened ? lane.eventCursor : 0;
             lane.eventCursor = allocators.labelEvents(from, idOf(origin), anyThread);
             lane.eventWindow = opened;
-            if (lane.eventCursor >= capacity) {
+            if (lane.eventCursor >= capacity()) {
                 close();
             }
         }
@@ -154,7 +156,7 @@ final class AllocationWindow {
         open = false;
         origins.setDeep(false);
         List<ExactAllocators.Event> events = new ArrayList<>(alreadyOpen);
-        events.addAll(allocators.stopEvents(capacity));
+        events.addAll(allocators.stopEvents(capacity()));
         for (int from = 0; from < events.size(); from += EVENTS_PER_RECORD) {
             records.accept(part(events.subList(from, Math.min(events.size(), from + EVENTS_PER_RECORD))));
         }
@@ -178,6 +180,6 @@ final class AllocationWindow {
                     meter.time(event.nanos()),
                     stack));
         }
-        return new Allocations(capacity == CHOSEN_EVENTS ? 0 : opened, steps.count(Kind.TRAIN), used, allocations);
+        return new Allocations(isChosen ? 0 : opened, steps.count(Kind.TRAIN), used, allocations);
     }
 }

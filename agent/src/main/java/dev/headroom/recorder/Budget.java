@@ -6,6 +6,7 @@ import java.util.concurrent.TimeUnit;
 final class Budget {
     private final long allowance;
     private final int oneIn;
+    private long lastSpent;
     private volatile long debtEnds = System.nanoTime();
 
     Budget(long allowanceMillis, int oneIn) {
@@ -24,8 +25,10 @@ final class Budget {
 
     void spentSince(long startNanos) {
         long now = System.nanoTime();
-        // A pause of the JVM inside the work must not shut the work down for long.
-        debtEnds = now + (owed() + Math.min(allowance, now - startNanos)) * oneIn;
+        long spent = now - startNanos;
+        // A pause of the JVM inside the work must not shut it down for long, but work that is slow twice pays in full.
+        debtEnds = now + (owed() + Math.min(Math.max(allowance, lastSpent), spent)) * oneIn;
+        lastSpent = spent;
     }
 
     private long owed() {

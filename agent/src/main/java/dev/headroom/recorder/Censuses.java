@@ -1,9 +1,10 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.HostProbe;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Census.HostSplit;
 import dev.headroom.trace.Census.Keeper;
@@ -12,7 +13,6 @@ import dev.headroom.trace.Census.Split;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Notice;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceRecord;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
@@ -42,6 +42,7 @@ final class Censuses {
 
     private long nextRoutineTime;
     private boolean toldOfRefusal;
+
     private @Nullable Census forRules;
     private long forRulesAge = -1;
 
@@ -116,21 +117,13 @@ final class Censuses {
 
     private @Nullable Census take(Moment moment) {
         if (!tensors.canBeInspected()) {
-            if (!toldOfRefusal && moment == Moment.SUSPICION) {
-                toldOfRefusal = true;
-                records.accept(
-                        new Notice(
-                                meter.time(),
-                                "memory is growing, but its " + Text.count(tensors.table.size(), "open array")
-                                        + " cannot be examined for a leak: the heap is too full, or a stack has overflowed inside DJL"));
-            }
+            explainRefusal(moment);
             return null;
         }
         long start = System.nanoTime();
         Ownership ownership = new Ownership(tensors, allocators, framework);
         HostMemory host = meter.freshHost();
-        Sites buffers = new Sites();
-        tensors.bufferBytes.forEach((origin, bytes) -> buffers.add(origin, bytes, () -> ""));
+
         Census census = new Census(
                 moment,
                 steps.count(Kind.TRAIN),
@@ -141,10 +134,21 @@ final class Censuses {
                 ownership.holders(),
                 ownership.families(),
                 ownership.largest(),
-                buffers.toList());
+                tensors.buffers.sites());
         budget.spentSince(start);
         records.accept(census);
         return census;
+    }
+
+    private void explainRefusal(Moment moment) {
+        if (moment == Moment.SUSPICION && !toldOfRefusal) {
+            toldOfRefusal = true;
+            records.accept(
+                    new Notice(
+                            meter.time(),
+                            "memory is growing, but its " + Text.count(tensors.table.size(), "open array")
+                                    + " cannot be examined for a leak: the heap is too full, or a stack has overflowed inside DJL"));
+        }
     }
 
     private Split split(Meter.Gauge gauge, Ownership ownership) {

@@ -1,6 +1,6 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.HostProbe;

@@ -1,8 +1,8 @@
 package dev.headroom.recorder;
 
 import dev.headroom.probe.HostProbe;
-import dev.headroom.trace.Daemon;
-import dev.headroom.trace.Faults;
+import dev.headroom.support.Daemon;
+import dev.headroom.support.Faults;
 import dev.headroom.trace.Kind;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -18,6 +18,7 @@ final class Clock {
     private final HostProbe host;
     private @Nullable Thread thread;
     private volatile boolean stopped;
+    private boolean toldOfFullTable;
     private long polledAt = System.nanoTime();
 
     Clock(Recorder recorder, HostProbe host) {
@@ -44,11 +45,17 @@ final class Clock {
         if (System.nanoTime() - polledAt > HOST_PERIOD) {
             polledAt = System.nanoTime();
             host.poll(!inCheckpoint);
+        } else {
+            host.refresh();
         }
-        host.refresh();
         synchronized (recorder.meter) {
             if (stopped) {
                 return;
+            }
+            if (!toldOfFullTable && recorder.tensors.table.isFull()) {
+                toldOfFullTable = true;
+                recorder.notice(
+                        "so many arrays are open that they may be a leak. To spare the heap, further ones are not followed");
             }
             if (inCheckpoint) {
                 recorder.checkpoints.sample();
@@ -56,7 +63,7 @@ final class Clock {
             if (recorder.steps.isTickOverdue()) {
                 recorder.phases.endStep(null, Kind.TICK);
             } else {
-                recorder.steps.pulseIfDue();
+                recorder.steps.pulses.recordIfDue();
             }
         }
     }

@@ -21,6 +21,8 @@ public interface Framework extends TensorReader {
     /** The role that DJL gave the manager, such as {@code trainer}, or the user's name for it. */
     String managerName(Object manager);
 
+    boolean isClosed(Object manager);
+
     void forEachResource(Object manager, Consumer<Object> subManagers, Consumer<Object> arrays);
 
     Map<String, Object> children(Object block);

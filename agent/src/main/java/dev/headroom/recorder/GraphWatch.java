@@ -1,6 +1,6 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
@@ -51,7 +51,7 @@ final class GraphWatch {
         private boolean gradMode;
         private boolean measuring;
         private int lastInput;
-        private long backwardsForOthers;
+        private long seenBackwardsForOthers;
         private int judgedBlock;
         private int judgedFor;
         private boolean trainable;
@@ -99,8 +99,8 @@ final class GraphWatch {
     void forwardStarted(State state, boolean training) {
         state.gradMode = allocators.gradMode();
         // A thread with no forwards of its own has run a backward, so it may have been for this thread's.
-        if (state.backwardsForOthers != backwardsForOthers) {
-            state.backwardsForOthers = backwardsForOthers;
+        if (state.seenBackwardsForOthers != backwardsForOthers) {
+            state.seenBackwardsForOthers = backwardsForOthers;
             consume(state, state.training);
         }
         Streak streak = training ? state.training : state.evaluating;
@@ -159,8 +159,8 @@ final class GraphWatch {
         }
         if (!streak.abandoned) {
             locate(streak, block, outputs.isEmpty() ? null : outputs.get(0));
-            remember(streak, 0, inputs);
-            remember(streak, 2, outputs);
+            remember(streak.input, inputs);
+            remember(streak.output, outputs);
         }
         if (state.measuring && isAlone()) {
             streak.bytes = Math.max(streak.bytes, hidden(streak.device) - streak.baseline);
@@ -226,7 +226,7 @@ final class GraphWatch {
                 && hidden <= streak.baseline
                 && streak.count >= TRAINING_FORWARDS
                 && !streak.abandoned
-                && isClosed(streak, 2)
+                && isClosed(streak.output)
                 && isAlone()) {
             // The outputs are closed and nothing of their graphs is left, so no backward can come.
             abandon(state, streak);
@@ -243,7 +243,7 @@ final class GraphWatch {
     private long hidden(int device) {
         long start = System.nanoTime();
         long open = tensors.openBytes(device);
-        long hidden = Math.max(0, meter.allocated(device) - open);
+        long hidden = Math.max(0, meter.freshAllocated(device) - open);
         censuses.budget.spentSince(start);
         return hidden;
     }
@@ -271,17 +271,17 @@ final class GraphWatch {
         }
     }
 
-    private void remember(Streak streak, int at, List<?> arrays) {
-        streak.ends[at] = arrays.isEmpty() ? 0 : framework.handle(arrays.get(0));
-        streak.ends[at + 1] = tensors.serial(streak.ends[at]);
+    private void remember(Streak.ArrayId array, List<?> arrays) {
+        array.handle = arrays.isEmpty() ? 0 : framework.handle(arrays.get(0));
+        array.serial = tensors.serial(array.handle);
     }
 
     private boolean isBatchClosed(Streak streak) {
-        return isClosed(streak, 0) || isClosed(streak, 2);
+        return isClosed(streak.input) || isClosed(streak.output);
     }
 
-    private boolean isClosed(Streak streak, int at) {
-        return tensors.serial(streak.ends[at]) != streak.ends[at + 1];
+    private boolean isClosed(Streak.ArrayId array) {
+        return tensors.serial(array.handle) != array.serial;
     }
 
     private void abandon(State state, Streak streak) {

@@ -9,7 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What one thread is in the middle of. Only that thread writes to it; others read the phase under the meter's lock. */
+/** What one thread is in the middle of. Other threads touch only its phase, peaks, spans and round, under the meter's lock. */
 final class Lane extends WeakReference<Thread> {
     private static final int MAX_SPANS = 32;
 

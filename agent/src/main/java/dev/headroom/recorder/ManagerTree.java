@@ -21,13 +21,13 @@ final class ManagerTree {
 
     private record Visit(Object manager, String parent, int depth) {}
 
-    ManagerTree(Framework framework, Map<Object, Origin> origins) {
+    ManagerTree(Framework framework, Managers managers) {
         // Copies of copies can nest managers deeper than a stack would go.
         Deque<Visit> waiting = new ArrayDeque<>(List.of(new Visit(framework.rootManager(), "", 0)));
         while (!waiting.isEmpty()) {
             Visit visit = waiting.remove();
             String path = pathOf(visit, framework.managerName(visit.manager));
-            families.computeIfAbsent(path, key -> new Sites()).add(origins.get(visit.manager), 0, () -> "");
+            families.computeIfAbsent(path, key -> new Sites()).add(managers.originOf(visit.manager), 0, () -> "");
             framework.forEachResource(
                     visit.manager,
                     child -> waiting.add(new Visit(child, path, visit.depth + 1)),

@@ -72,6 +72,11 @@ final class Meter {
         }
     }
 
+    /** Needs no lock. */
+    boolean usesGpu() {
+        return devicesInUse != 1L << Allocators.CPU;
+    }
+
     private synchronized void add(int device) {
         if (gauges.stream().noneMatch(gauge -> gauge.device == device)) {
             Gauge gauge = new Gauge(device);
@@ -118,14 +123,26 @@ final class Meter {
         }
     }
 
-    /** The device's allocated bytes, or with -1 all devices'. */
-    synchronized long allocated(int device) {
-        read();
+    /** All devices' allocated bytes at the latest reading. */
+    long total() {
         long total = 0;
-        for (Gauge gauge : gauges) {
-            total += device < 0 || gauge.device == device ? gauge.now.allocated : 0;
+        for (int i = 0; i < gauges.size(); i++) {
+            total += gauges.get(i).now.allocated;
         }
         return total;
+    }
+
+    synchronized long freshTotal() {
+        read();
+        return total();
+    }
+
+    synchronized long freshAllocated(int device) {
+        read();
+        return gauges.stream()
+                .filter(gauge -> gauge.device == device)
+                .mapToLong(gauge -> gauge.now.allocated)
+                .sum();
     }
 
     void beginPhase(Lane lane, Phase phase) {
@@ -208,7 +225,7 @@ final class Meter {
     }
 
     HostMemory host() {
-        return host.read(System.nanoTime(), gauges.get(0).now, tensors.wrapped.sum(), tensors.copies.get());
+        return host.read(System.nanoTime(), gauges.get(0).now, tensors.buffers.total(), tensors.copies.get());
     }
 
     /** Reads everything anew, where a figure from a moment ago will not do. */

@@ -1,6 +1,6 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.trace.Allocations.Frame;
 import dev.headroom.trace.Kind;
@@ -89,6 +89,11 @@ final class Origins {
         }
         sizesSeen[size]++;
         return ifAffordable();
+    }
+
+    @Nullable
+    Origin ifSampling() {
+        return sampling ? ifAffordable() : null;
     }
 
     @Nullable

@@ -69,7 +69,7 @@ final class Ownership {
                     found[Allocators.GRADIENT_ADDRESS],
                     found[Allocators.GRADIENT_BYTES]));
         });
-        tree = new ManagerTree(framework, tensors.managerOrigins);
+        tree = new ManagerTree(framework, tensors.managers);
 
         // The first to claim a storage owns it: a gradient before its wrappers, a parameter or an old array before its
         // views.

@@ -57,7 +57,7 @@ public final class Passes {
             modelStarted(lane, block, training);
         }
         if (lane.profile != null) {
-            lane.profile.enter(block, meter.allocated(-1));
+            lane.profile.enter(block, meter.freshTotal());
         }
     }
 
@@ -91,7 +91,7 @@ public final class Passes {
             phases.leave(lane);
         }
         if (profile != null) {
-            profile.exit(block, meter.allocated(-1));
+            profile.exit(block, meter.freshTotal());
         }
         if (isModel && outputs != null) {
             graphs.forwardEnded(lane.graphs, block, lane.training, inputs, outputs);

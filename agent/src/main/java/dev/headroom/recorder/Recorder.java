@@ -1,13 +1,14 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.KIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.KIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
 import dev.headroom.trace.Failure;
 import dev.headroom.trace.Forwards;
 import dev.headroom.trace.Kind;
+import dev.headroom.trace.Notice;
 import dev.headroom.trace.Phase;
 import dev.headroom.trace.TraceRecord;
 import java.util.function.Consumer;
@@ -95,7 +96,7 @@ public final class Recorder {
         Lane lane = phases.lane();
         lane.volume -= lane.newBytes;
         lane.newBytes = 0;
-        tensors.isView(array);
+        tensors.markView(array);
     }
 
     /** Returns whether to call {@link #arrayFreed} afterwards: the CUDA allocator keeps no low point of its own. */
@@ -109,16 +110,24 @@ public final class Recorder {
         return lane.closingManagers == 0 && lane.freedOnGpu >= MIB;
     }
 
-    public void managerClosing(Object manager) {
-        phases.lane().closingManagers++;
-        tensors.managerClosing(manager);
+    public void managerOpened(Object manager, boolean isBase) {
+        tensors.managers.opened(manager, isBase);
+    }
+
+    public void managerClosing() {
+        tensors.managers.closed();
+        if (meter.usesGpu()) {
+            phases.lane().closingManagers++;
+        }
     }
 
     /** All of a manager's arrays share one reading. */
     public void managerClosed() {
-        Lane lane = phases.lane();
-        if (lane.closingManagers > 0 && --lane.closingManagers == 0 && lane.freedOnGpu > 0) {
-            arrayFreed();
+        if (meter.usesGpu()) {
+            Lane lane = phases.lane();
+            if (lane.closingManagers > 0 && --lane.closingManagers == 0 && lane.freedOnGpu > 0) {
+                arrayFreed();
+            }
         }
     }
 
@@ -131,7 +140,7 @@ public final class Recorder {
 
     public void bufferWrapped(int bytes) {
         if (phases.lane().checkpoints == 0) {
-            tensors.bufferWrapped(bytes);
+            tensors.buffers.wrapped(bytes, tensors.age);
         }
     }
 
@@ -188,6 +197,11 @@ public final class Recorder {
                     Origin.lines(origin)));
         }
         sink.flush();
+    }
+
+    /** Callers hold the meter's lock. */
+    void notice(String message) {
+        sink.accept(new Notice(meter.time(), message));
     }
 
     private void record(Forwards forwards) {

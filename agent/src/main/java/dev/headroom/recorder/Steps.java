@@ -1,34 +1,32 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
-import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;
-import dev.headroom.trace.Phase;
-import dev.headroom.trace.Pulse;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 import java.util.List;
 import java.util.function.Consumer;
 
-/** Ends steps, and makes ticks and pulses where no step ends. Callers hold the meter's lock. */
+/** Ends steps, and makes ticks where no step ends. Callers hold the meter's lock. */
 final class Steps {
     private static final long SECOND = 1_000_000;
     private static final long TICK_VOLUME = 8 * MIB;
-    private static final long PULSE_GAP = 150_000;
-    private static final long PULSE_AT_REST = 30 * SECOND;
+
     /** More backwards than this with no update, and the program must be updating its weights by hand. */
     private static final int MAX_ACCUMULATION = 64;
+
+    final Pulses pulses;
 
     private final Meter meter;
     private final Tensors tensors;
     private final Consumer<TraceRecord> records;
     private final long[] counts = new long[Kind.values().length];
-    private long total;
+
     private long lastStepTime;
     private long lastRealStepTime;
     private long stepInterval;
-    private long lastRecordTime;
+
     private long lastPhaseTime;
     private long volumeSinceTick;
     private long volumeSinceStep;
@@ -37,14 +35,12 @@ final class Steps {
     private boolean hasOptimizer;
     private boolean stepUnderWay;
     private long tickedState;
-    private long pulsedRss;
-    private long pulsedBytes;
-    private Phase pulsedPhase = Phase.NONE;
 
     Steps(Meter meter, Tensors tensors, Consumer<TraceRecord> records) {
         this.meter = meter;
         this.tensors = tensors;
         this.records = records;
+        pulses = new Pulses(meter, records);
     }
 
     long count(Kind kind) {
@@ -70,8 +66,7 @@ final class Steps {
         }
         volumeSinceTick = 0;
         lastStepTime = time;
-        lastRecordTime = time;
-        pulsedPhase = Phase.NONE;
+
         Step step = new Step(
                 kind,
                 ++counts[kind.ordinal()],
@@ -81,15 +76,22 @@ final class Steps {
                 meter.host(),
                 spans,
                 tensors.table.size(),
-                tensors.managers.sum());
+                tensors.managers.count());
         tickedState = state();
-        pulsedRss = step.host().rss();
-        pulsedBytes = allocated();
+        pulses.stepEnded(step);
         try {
             records.accept(step);
         } finally {
-            tensors.age = ++total;
+            tensors.age = total();
         }
+    }
+
+    private long total() {
+        long total = 0;
+        for (long count : counts) {
+            total += count;
+        }
+        return total;
     }
 
     boolean isUnderWay() {
@@ -101,19 +103,19 @@ final class Steps {
     }
 
     boolean hasOnlyTicks() {
-        return total == count(Kind.TICK);
+        return total() == count(Kind.TICK);
     }
 
     /** Records a peak that came after the last step. */
     void finish() {
         meter.read();
-        if (total > 0 && meter.gauges().stream().allMatch(gauge -> gauge.peak <= gauge.recorded)) {
+        if (total() > 0 && meter.gauges().stream().allMatch(gauge -> gauge.peak <= gauge.recorded)) {
             return;
         }
         if (hasOnlyTicks()) {
             end(Kind.TICK, List.of(), false);
         } else {
-            records.accept(new Pulse(meter.time(), meter.phase(), meter.usages(null), meter.host()));
+            pulses.record();
         }
     }
 
@@ -157,32 +159,6 @@ final class Steps {
     }
 
     private long state() {
-        return 31 * allocated() + tensors.table.size() + tensors.managers.sum();
-    }
-
-    private long allocated() {
-        long total = 0;
-        for (int i = 0; i < meter.gauges().size(); i++) {
-            total += meter.gauges().get(i).now.allocated;
-        }
-        return total;
-    }
-
-    /** A run that is killed should leave a record of its last moment, and a run at rest should leave next to none. */
-    void pulseIfDue() {
-        long time = meter.time();
-        if (time - lastRecordTime < PULSE_GAP) {
-            return;
-        }
-        meter.read();
-        HostMemory host = meter.host();
-        boolean moved = Math.abs(host.rss() - pulsedRss) > MIB || Math.abs(allocated() - pulsedBytes) > MIB;
-        if (moved || meter.phase() != pulsedPhase || time - lastRecordTime > PULSE_AT_REST) {
-            lastRecordTime = time;
-            pulsedRss = host.rss();
-            pulsedBytes = allocated();
-            pulsedPhase = meter.phase();
-            records.accept(new Pulse(time, pulsedPhase, meter.usages(null), host));
-        }
+        return 31 * meter.total() + tensors.table.size() + tensors.managers.count();
     }
 }

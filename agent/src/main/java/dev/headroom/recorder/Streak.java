@@ -32,11 +32,19 @@ final class Streak {
     long bytes;
     long measureAt;
 
-    /** The first input and output of the latest forward: a handle and a serial for each. */
-    final long[] ends = new long[4];
+    /** The latest forward's first input and first output. */
+    final ArrayId input = new ArrayId();
+
+    final ArrayId output = new ArrayId();
 
     private long backwards;
     private long period;
+
+    /** Names an array without keeping it alive. */
+    static final class ArrayId {
+        long handle;
+        long serial;
+    }
 
     Streak(boolean training, boolean graph) {
         this.training = training;

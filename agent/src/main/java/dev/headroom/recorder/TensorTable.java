@@ -12,6 +12,10 @@ import org.jspecify.annotations.Nullable;
 final class TensorTable {
     private static final int STRIPE_BITS = 5;
     private static final int MAX_SPARES = 512;
+    private static final int BYTES_PER_ENTRY = 80;
+
+    /** A leaked array that was detached leaves nothing in the heap but its entry here, so entries get an eighth at most. */
+    private static final long CAPACITY = Runtime.getRuntime().maxMemory() / 8 / BYTES_PER_ENTRY;
 
     private final Stripe[] stripes = new Stripe[1 << STRIPE_BITS];
 
@@ -33,6 +37,11 @@ final class TensorTable {
             size += stripe.size;
         }
         return size;
+    }
+
+    /** Whether some arrays may be missing from it. The stripes fill a little unevenly. */
+    boolean isFull() {
+        return size() > CAPACITY / 10 * 9;
     }
 
     /** Runs the action under each stripe's monitor in turn. */
@@ -83,7 +92,12 @@ final class TensorTable {
             return tensor;
         }
 
+        /** Null if there is no room. */
+        @Nullable
         Tensor add(long handle) {
+            if (size > CAPACITY >> STRIPE_BITS) {
+                return null;
+            }
             if (size == buckets.length) {
                 grow();
             }

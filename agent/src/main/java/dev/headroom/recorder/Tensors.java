@@ -1,6 +1,6 @@
 package dev.headroom.recorder;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
@@ -8,24 +8,19 @@ import dev.headroom.trace.Census.How;
 import dev.headroom.trace.Census.Keeper;
 import dev.headroom.trace.Phase;
 import java.util.HashSet;
-import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Follows the lives of arrays and managers. */
+/** Follows the lives of arrays. */
 public final class Tensors {
-    private static final int SMALLEST_SAMPLED_BUFFER = 4096;
+
     private static final long CENSUS_BYTES_PER_ARRAY = 512;
 
     final TensorTable table = new TensorTable();
-    final Map<Object, Origin> managerOrigins = new ConcurrentHashMap<>();
-    final Map<Origin, Long> bufferBytes = new ConcurrentHashMap<>();
-    final LongAdder managers = new LongAdder();
-    final LongAdder wrapped = new LongAdder();
+    final Managers managers;
+    final Buffers buffers;
     final AtomicLong copies = new AtomicLong();
 
     /** The number of step records so far. */
@@ -37,13 +32,15 @@ public final class Tensors {
     private final Allocators allocators;
     private final Origins origins;
     /** A field, since a lambda that captures would be garbage in every update. */
-    private final Consumer<Tensor> markOptimizerState;
+    private final Consumer<Tensor> asOptimizerState;
 
     Tensors(Framework framework, Allocators allocators, Origins origins) {
         this.framework = framework;
         this.allocators = allocators;
         this.origins = origins;
-        markOptimizerState = tensor -> {
+        managers = new Managers(framework, origins);
+        buffers = new Buffers(origins);
+        asOptimizerState = tensor -> {
             if (tensor.keeper != Keeper.OPTIMIZER) {
                 tensor.keeper = Keeper.OPTIMIZER;
                 tensor.origin = origins.ifAffordable();
@@ -57,6 +54,11 @@ public final class Tensors {
         Tensor tensor;
         synchronized (stripe) {
             tensor = add(stripe, handle, onBuffer);
+            if (tensor == null) {
+                lane.newBytes = 0;
+                lane.newOrigin = null;
+                return;
+            }
             if (lane.copiesToHost && tensor.device == Allocators.CPU) {
                 tensor.keeper = Keeper.SAVE;
                 copies.addAndGet(tensor.bytes);
@@ -69,11 +71,13 @@ public final class Tensors {
         tensor.origin = lane.newOrigin;
     }
 
-    private Tensor add(TensorTable.Stripe stripe, long handle, boolean onBuffer) {
+    private @Nullable Tensor add(TensorTable.Stripe stripe, long handle, boolean onBuffer) {
         Tensor tensor = stripe.add(handle);
-        tensor.born = age;
-        tensor.origin = null;
-        allocators.opened(tensor, onBuffer);
+        if (tensor != null) {
+            tensor.born = age;
+            tensor.origin = null;
+            allocators.opened(tensor, onBuffer);
+        }
         return tensor;
     }
 
@@ -103,7 +107,10 @@ public final class Tensors {
         synchronized (stripe) {
             if (handle != 0 && framework.handle(array) == handle) {
                 Tensor tensor = stripe.find(handle);
-                action.accept(tensor != null ? tensor : add(stripe, handle, false));
+                tensor = tensor != null ? tensor : add(stripe, handle, false);
+                if (tensor != null) {
+                    action.accept(tensor);
+                }
             }
         }
     }
@@ -124,9 +131,9 @@ public final class Tensors {
         }
     }
 
-    void isView(Object array) {
+    void markView(Object array) {
         if (!(allocators instanceof ExactAllocators)) {
-            with(array, allocators::isView);
+            with(array, allocators::markView);
         }
     }
 
@@ -154,18 +161,18 @@ public final class Tensors {
         }
     }
 
-    public void isParameter(@Nullable Object array) {
+    public void markParameter(@Nullable Object array) {
         with(array, tensor -> tensor.keeper = Keeper.PARAMETERS);
     }
 
     /** A forward uses it as a parameter, as it does a parameter's copy on another device. */
     public void usedAsParameter(@Nullable Object array) {
         if (origins.isSampling()) {
-            isParameter(array);
+            markParameter(array);
         }
     }
 
-    public void isReplaced(@Nullable Object array) {
+    public void markReplaced(@Nullable Object array) {
         if (array != null) {
             Origin origin = origins.ifAffordable();
             with(array, tensor -> {
@@ -175,32 +182,8 @@ public final class Tensors {
         }
     }
 
-    public void isOptimizerState(@Nullable Object array) {
-        with(array, markOptimizerState);
-    }
-
-    public void managerOpened(Object manager, boolean isBase) {
-        managers.increment();
-        if (isBase) {
-            origins.trialBegins();
-        }
-        Origin origin = origins.isSampling() ? origins.ifAffordable() : null;
-        if (origin != null) {
-            managerOrigins.put(manager, origin);
-        }
-    }
-
-    void managerClosing(Object manager) {
-        managers.decrement();
-        managerOrigins.remove(manager);
-    }
-
-    void bufferWrapped(int bytes) {
-        wrapped.add(bytes);
-        Origin origin = bytes >= SMALLEST_SAMPLED_BUFFER && origins.isSampling() ? origins.ifAffordable() : null;
-        if (origin != null && bufferBytes.size() < 1000) {
-            bufferBytes.merge(origin, (long) bytes, Long::sum);
-        }
+    public void markOptimizerState(@Nullable Object array) {
+        with(array, asOptimizerState);
     }
 
     /** The distinct storages of the device's open arrays and of their gradients. */
@@ -228,6 +211,9 @@ public final class Tensors {
     boolean canBeInspected() {
         Runtime runtime = Runtime.getRuntime();
         long freeHeap = runtime.maxMemory() - runtime.totalMemory() + runtime.freeMemory();
-        return !forgotten && framework.hasSeenAllDeletions() && freeHeap > CENSUS_BYTES_PER_ARRAY * table.size() + MIB;
+        return !forgotten
+                && !table.isFull()
+                && framework.hasSeenAllDeletions()
+                && freeHeap > CENSUS_BYTES_PER_ARRAY * table.size() + MIB;
     }
 }

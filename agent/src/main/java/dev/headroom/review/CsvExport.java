@@ -2,10 +2,10 @@ package dev.headroom.review;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.headroom.support.Text;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Step;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceRecord;
 import java.io.BufferedWriter;
 import java.io.IOException;

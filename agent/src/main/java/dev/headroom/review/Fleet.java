@@ -1,9 +1,9 @@
 package dev.headroom.review;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Finding;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Tally;
 import java.util.Collections;
 import java.util.Comparator;

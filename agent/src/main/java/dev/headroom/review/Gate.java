@@ -1,8 +1,8 @@
 package dev.headroom.review;
 
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Finding;
-import dev.headroom.trace.Sizes;
-import dev.headroom.trace.Text;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.headroom.review.Timeline.Levels;
 import dev.headroom.review.Timeline.Point;
+import dev.headroom.support.Version;
 import dev.headroom.trace.Blocks;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.DeviceMemory;
@@ -11,7 +12,6 @@ import dev.headroom.trace.Finding;
 import dev.headroom.trace.Json;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Tally;
-import dev.headroom.trace.Version;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;

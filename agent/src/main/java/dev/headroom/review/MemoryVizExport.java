@@ -1,10 +1,10 @@
 package dev.headroom.review;
 
-import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.support.Sizes.KIB;
 
+import dev.headroom.support.Text;
 import dev.headroom.trace.Allocations;
 import dev.headroom.trace.Allocations.Allocation;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceRecord;
 import java.io.IOException;
 import java.io.OutputStream;

@@ -1,12 +1,12 @@
 package dev.headroom.review;
 
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Checkpoint;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
-import dev.headroom.trace.Sizes;
-import dev.headroom.trace.Text;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;

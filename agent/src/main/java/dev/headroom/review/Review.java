@@ -1,5 +1,6 @@
 package dev.headroom.review;
 
+import dev.headroom.support.Text;
 import dev.headroom.trace.Blocks;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Cleared;
@@ -9,7 +10,6 @@ import dev.headroom.trace.Kind;
 import dev.headroom.trace.Notice;
 import dev.headroom.trace.Run;
 import dev.headroom.trace.Tally;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.Thinned;
 import dev.headroom.trace.TraceRecord;
 import java.nio.file.Path;

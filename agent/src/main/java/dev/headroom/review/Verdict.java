@@ -1,11 +1,11 @@
 package dev.headroom.review;
 
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Kind;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Tally;
-import dev.headroom.trace.Text;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;

@@ -1,15 +1,15 @@
 package dev.headroom.rules;
 
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Checkpoint;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 import org.jspecify.annotations.Nullable;

@@ -1,8 +1,8 @@
 package dev.headroom.rules;
 
 import static dev.headroom.rules.OomMessage.UNKNOWN;
-import static dev.headroom.trace.Sizes.GIB;
-import static dev.headroom.trace.Sizes.format;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.format;
 
 import dev.headroom.trace.Run;
 import java.util.stream.Stream;

@@ -1,13 +1,13 @@
 package dev.headroom.rules;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 import java.util.Comparator;
@@ -44,7 +44,8 @@ final class DirectBufferGarbage implements Rule {
             return;
         }
         HostMemory host = step.host();
-        if (swept == null || host.direct() < lastDirect) {
+        // The heap's figure is the older of the two, so it may show a collection a few steps later.
+        if (swept == null || host.direct() < lastDirect || host.heap() < swept.heap()) {
             swept = host;
             suspiciousRecords = 0;
         }

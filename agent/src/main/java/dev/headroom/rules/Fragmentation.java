@@ -1,11 +1,11 @@
 package dev.headroom.rules;
 
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
 import java.util.Comparator;
 import java.util.List;

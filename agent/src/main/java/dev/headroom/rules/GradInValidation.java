@@ -1,13 +1,13 @@
 package dev.headroom.rules;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Forwards;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
-import dev.headroom.trace.Text;
 import dev.headroom.trace.TraceRecord;
 import java.util.function.ToLongBiFunction;
 

@@ -1,6 +1,6 @@
 package dev.headroom.rules;
 
-import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.support.Sizes.KIB;
 
 import dev.headroom.rules.Change.Culprit;
 import dev.headroom.trace.Census;
@@ -30,7 +30,7 @@ final class HandleLeak implements Rule {
 
     @Override
     public void see(TraceRecord record) {
-        if (record instanceof Step step && suspicion.isRipe(step, step.arrays() + step.managers(), false)) {
+        if (record instanceof Step step && suspicion.advance(step, step.arrays() + step.managers(), false)) {
             if (suspicion.growth() >= NOTABLE_HANDLES && suspicion.rises() >= NOTABLE_RISES) {
                 inquiry.census()
                         .ifPresent(census -> judge(step, suspicion.start().orElseThrow(), census));

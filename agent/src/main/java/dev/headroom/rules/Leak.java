@@ -1,9 +1,10 @@
 package dev.headroom.rules;
 
-import static dev.headroom.trace.Sizes.KIB;
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.KIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.rules.Change.Culprit;
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Census.How;
 import dev.headroom.trace.Census.Keeper;
@@ -11,7 +12,6 @@ import dev.headroom.trace.Census.Split;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Kind;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -68,7 +68,7 @@ final class Leak implements PerDevice.DeviceRule {
             }
         }
         boolean urgent = step.kind() != Kind.TICK && suspicion.growth() > device.room(step.host()) / 10;
-        if (suspicion.isRipe(step, device.retained(), urgent)) {
+        if (suspicion.advance(step, device.retained(), urgent)) {
             if (suspicion.growth() >= COSTLY_BYTES) {
                 inquiry.census().ifPresent(census -> judge(step, device, census, false));
             } else {
@@ -111,11 +111,11 @@ final class Leak implements PerDevice.DeviceRule {
         }
     }
 
-    /** Another rule tells of a save's copies, and optimizer state may grow as long as the parameters do. */
+    /** Another rule tells of a save's copies. Optimizer state may grow with the model, or with its part that trains. */
     private static boolean isExplained(Culprit culprit, Change change, String device) {
+        long trained = Math.max(change.growth(device, Split::parameters), change.growth(device, Split::gradients));
         return culprit.keeper() == Keeper.SAVE
-                || (culprit.keeper() == Keeper.OPTIMIZER
-                        && change.growth(device, Split::parameters) > culprit.bytes() / 4);
+                || (culprit.keeper() == Keeper.OPTIMIZER && trained > culprit.bytes() / 4);
     }
 
     /** What could be deliberate, or is about to be freed, needs more evidence, unless it is filling the memory. */

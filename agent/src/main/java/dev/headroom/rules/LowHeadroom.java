@@ -1,13 +1,13 @@
 package dev.headroom.rules;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 

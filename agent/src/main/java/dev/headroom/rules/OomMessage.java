@@ -1,6 +1,6 @@
 package dev.headroom.rules;
 
-import dev.headroom.trace.Sizes;
+import dev.headroom.support.Sizes;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.regex.Matcher;

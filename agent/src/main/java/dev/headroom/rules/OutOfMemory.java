@@ -1,5 +1,6 @@
 package dev.headroom.rules;
 
+import dev.headroom.support.Sizes;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Failure;
@@ -7,7 +8,6 @@ import dev.headroom.trace.Finding;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Phase;
 import dev.headroom.trace.Run;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.TraceRecord;
 import java.util.ArrayList;
 import java.util.Comparator;

@@ -1,9 +1,9 @@
 package dev.headroom.rules;
 
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Kind;
-import dev.headroom.trace.Sizes;
 import dev.headroom.trace.Step;
-import dev.headroom.trace.Text;
 import java.util.List;
 
 /**

@@ -41,8 +41,8 @@ final class Suspicion {
         floors = new Staircase(smallestRise);
     }
 
-    /** Returns whether the figure has now risen often enough, since the first census, for a second one. */
-    boolean isRipe(Step step, long value, boolean urgent) {
+    /** Takes the step's figure. Returns whether it has now risen often enough, since the first census, for a second one. */
+    boolean advance(Step step, long value, boolean urgent) {
         if (!isComparable(step)) {
             return false;
         }

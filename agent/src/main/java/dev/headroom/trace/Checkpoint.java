@@ -1,6 +1,6 @@
 package dev.headroom.trace;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import java.util.List;
 

@@ -1,6 +1,6 @@
 package dev.headroom.trace;
 
-import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.support.Sizes.KIB;
 
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;

@@ -1,5 +1,6 @@
 package dev.headroom.trace;
 
+import dev.headroom.support.Text;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;

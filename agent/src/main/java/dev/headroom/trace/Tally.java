@@ -1,7 +1,9 @@
 package dev.headroom.trace;
 
-import static dev.headroom.trace.Sizes.MIB;
+import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;

@@ -1,8 +1,10 @@
 package dev.headroom.trace;
 
-import static dev.headroom.trace.Sizes.KIB;
+import static dev.headroom.support.Sizes.KIB;
 
 import com.fasterxml.jackson.core.JsonGenerator;
+import dev.headroom.support.Daemon;
+import dev.headroom.support.Text;
 import java.io.ByteArrayOutputStream;
 import java.io.Closeable;
 import java.io.File;
@@ -18,7 +20,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import org.jspecify.annotations.Nullable;
 
-/** The file that a trace is written to, by one thread. It never overwrites, and never grows past its limit. */
+/** The file that a trace is written to, by one thread. It never overwrites, and only essential records take it past its limit. */
 public final class TraceFile implements Closeable {
     private static final int MAX_SUFFIX = 1000;
 
@@ -106,7 +108,7 @@ public final class TraceFile implements Closeable {
         } else if (record instanceof Pulse pulse) {
             latestTime = pulse.time();
         }
-        if (regular && size + buffer.size() > limit - limit / 16 && !isEssential(record)) {
+        if (regular && size + buffer.size() > limit - limit / 16 && !record.isEssential()) {
             flush();
             finishCompaction(true);
             if (size > limit - limit / 16) {
@@ -119,15 +121,6 @@ public final class TraceFile implements Closeable {
             flush();
         }
         return true;
-    }
-
-    /** Whether a record is kept when others must be dropped. */
-    public static boolean isEssential(TraceRecord record) {
-        return record instanceof Finding
-                || record instanceof Cleared
-                || record instanceof Notice
-                || record instanceof Run
-                || record instanceof End;
     }
 
     /** Hands what was written to the operating system, where it outlives the process. */

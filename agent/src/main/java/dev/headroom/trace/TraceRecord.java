@@ -16,4 +16,13 @@ public sealed interface TraceRecord
                 Cleared,
                 Notice,
                 Thinned,
-                End {}
+                End {
+    /** Whether it is kept when others must be dropped. */
+    default boolean isEssential() {
+        return this instanceof Finding
+                || this instanceof Cleared
+                || this instanceof Notice
+                || this instanceof Run
+                || this instanceof End;
+    }
+}

@@ -1,4 +1,4 @@
-package dev.headroom.trace;
+package dev.headroom.support;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

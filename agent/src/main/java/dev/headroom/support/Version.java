@@ -1,4 +1,4 @@
-package dev.headroom.trace;
+package dev.headroom.support;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 

@@ -1,4 +1,4 @@
-package dev.headroom.trace;
+package dev.headroom.support;
 
 import java.util.concurrent.locks.LockSupport;
 

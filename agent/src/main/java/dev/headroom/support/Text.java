@@ -1,4 +1,4 @@
-package dev.headroom.trace;
+package dev.headroom.support;
 
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileSystemException;

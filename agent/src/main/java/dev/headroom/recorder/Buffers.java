@@ -1,0 +1,50 @@
+package dev.headroom.recorder;
+
+import dev.headroom.trace.Census;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.LongAdder;
+
+/** The direct buffers that tensors are made from: their total, and the lines that lately made them. */
+final class Buffers {
+    private static final int SMALLEST_SAMPLED = 4096;
+    private static final int MAX_LINES = 1000;
+
+    /** Older samples are forgotten, or loading the dataset would outweigh what each step does. */
+    private static final int STEPS_REMEMBERED = 4;
+
+    private final Origins origins;
+    private final LongAdder total = new LongAdder();
+    private final Map<Origin, Long> sampled = new ConcurrentHashMap<>();
+    private volatile long sampledSince;
+
+    Buffers(Origins origins) {
+        this.origins = origins;
+    }
+
+    void wrapped(int bytes, long age) {
+        total.add(bytes);
+        Origin origin = bytes >= SMALLEST_SAMPLED ? origins.ifSampling() : null;
+        if (origin == null) {
+            return;
+        }
+        if (age - sampledSince >= STEPS_REMEMBERED) {
+            sampledSince = age;
+            sampled.clear();
+        }
+        if (sampled.size() < MAX_LINES) {
+            sampled.merge(origin, (long) bytes, Long::sum);
+        }
+    }
+
+    long total() {
+        return total.sum();
+    }
+
+    List<Census.Site> sites() {
+        Sites sites = new Sites();
+        sampled.forEach((origin, bytes) -> sites.add(origin, bytes, () -> ""));
+        return sites.toList();
+    }
+}
