@@ -3,7 +3,6 @@ package dev.headroom.it;
 import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import ai.djl.ndarray.NDScope;
 import dev.headroom.harness.Jvm;
 import dev.headroom.harness.Outcome;
 import dev.headroom.trace.Census;

@@ -41,6 +41,7 @@ final class Clock {
     }
 
     private void beat() {
+        recorder.tensors.table.checkCapacity();
         boolean inCheckpoint = recorder.checkpoints.isAnyRunning();
         if (System.nanoTime() - polledAt > HOST_PERIOD) {
             polledAt = System.nanoTime();

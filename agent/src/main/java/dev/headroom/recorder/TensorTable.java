@@ -11,7 +11,11 @@ import org.jspecify.annotations.Nullable;
  */
 final class TensorTable {
     private static final int STRIPE_BITS = 5;
-    private static final int MAX_SPARES = 512;
+    private static final int MAX_SPARES = 2048;
+
+    /** malloc serves each thread from regions of its own, so a stripe for each region stays in one core's cache. */
+    private static final int REGION_BITS = 20;
+
     private static final int BYTES_PER_ENTRY = 80;
 
     /** A leaked array that was detached leaves nothing in the heap but its entry here, so entries get an eighth at most. */
@@ -19,12 +23,14 @@ final class TensorTable {
 
     private final Stripe[] stripes = new Stripe[1 << STRIPE_BITS];
 
+    private volatile boolean full;
+
     TensorTable() {
         Arrays.setAll(stripes, index -> new Stripe());
     }
 
     Stripe stripe(long handle) {
-        return stripes[(int) (hash(handle) >>> (Long.SIZE - STRIPE_BITS))];
+        return stripes[(int) (hash(handle >>> REGION_BITS) >>> (Long.SIZE - STRIPE_BITS))];
     }
 
     private static long hash(long handle) {
@@ -39,9 +45,14 @@ final class TensorTable {
         return size;
     }
 
-    /** Whether some arrays may be missing from it. The stripes fill a little unevenly. */
+    /** Whether new arrays are to be left out, as of the latest check. */
     boolean isFull() {
-        return size() > CAPACITY / 10 * 9;
+        return full;
+    }
+
+    /** Too slow for each array, so the clock calls it. */
+    void checkCapacity() {
+        full = size() > CAPACITY;
     }
 
     /** Runs the action under each stripe's monitor in turn. */
@@ -92,12 +103,7 @@ final class TensorTable {
             return tensor;
         }
 
-        /** Null if there is no room. */
-        @Nullable
         Tensor add(long handle) {
-            if (size > CAPACITY >> STRIPE_BITS) {
-                return null;
-            }
             if (size == buckets.length) {
                 grow();
             }

@@ -72,12 +72,13 @@ public final class Tensors {
     }
 
     private @Nullable Tensor add(TensorTable.Stripe stripe, long handle, boolean onBuffer) {
-        Tensor tensor = stripe.add(handle);
-        if (tensor != null) {
-            tensor.born = age;
-            tensor.origin = null;
-            allocators.opened(tensor, onBuffer);
+        if (table.isFull()) {
+            return null;
         }
+        Tensor tensor = stripe.add(handle);
+        tensor.born = age;
+        tensor.origin = null;
+        allocators.opened(tensor, onBuffer);
         return tensor;
     }
 

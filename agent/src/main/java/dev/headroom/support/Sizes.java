@@ -1,8 +1,6 @@
 package dev.headroom.support;
 
-import static dev.headroom.support.Sizes.GIB;
 import static dev.headroom.support.Sizes.KIB;
-import static dev.headroom.support.Sizes.MIB;
 
 import java.math.BigDecimal;
 import java.util.Locale;
