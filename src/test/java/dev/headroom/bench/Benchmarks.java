@@ -8,6 +8,7 @@ import java.nio.file.Path;
 public final class Benchmarks {
     static final Path FOLDER = Jvm.ROOT.resolve("target/benchmark");
     static final int PAIRS = Integer.getInteger("pairs", 8);
+    static final int FEWER_PAIRS = (PAIRS + 1) / 2;
 
     private static final String PARTS = "train,predict,gpu,others,garbage,start,exit,memory,arrays,report";
 
@@ -17,8 +18,8 @@ public final class Benchmarks {
         Files.createDirectories(FOLDER);
         for (String part : System.getProperty("parts", PARTS).split(",")) {
             switch (part) {
-                case "train" -> StepCost.ofAgent("resnet 200", "transformer 400", "tiny 30000");
-                case "predict" -> StepCost.ofAgent("predict 160", "predict-tiny 600");
+                case "train" -> StepCost.ofAgent(PAIRS, "resnet 200", "transformer 600", "tiny 30000");
+                case "predict" -> StepCost.ofAgent(FEWER_PAIRS, "predict 400", "predict-tiny 600");
                 case "gpu" -> StepCost.onNullGpu();
                 case "others" -> StepCost.ofOtherTools();
                 case "garbage" -> MemoryCost.garbage();
@@ -27,7 +28,7 @@ public final class Benchmarks {
                 case "memory" -> MemoryCost.overALongRun();
                 case "arrays" -> MemoryCost.ofOpenArrays();
                 case "report" -> ReportScale.run(FOLDER);
-                default -> StepCost.ofAgent(workload(part));
+                default -> StepCost.ofAgent(PAIRS, workload(part));
             }
         }
     }

@@ -1,6 +1,6 @@
 package dev.headroom.bench;
 
-import static dev.headroom.bench.Benchmarks.PAIRS;
+import static dev.headroom.bench.Benchmarks.FEWER_PAIRS;
 import static dev.headroom.bench.Benchmarks.bare;
 import static dev.headroom.bench.Benchmarks.watched;
 import static dev.headroom.bench.Benchmarks.withHeap;
@@ -30,7 +30,7 @@ final class MemoryCost {
                     .printAdded("garbage_bytes");
         }
         System.out.println("tiny 30000 in a young generation of 8 MiB");
-        Pairs.byTurns(PAIRS / 2, () -> bare().flags("-Xmn8m"), () -> watched().flags("-Xmn8m"), "tiny 30000")
+        Pairs.byTurns(FEWER_PAIRS, () -> bare().flags("-Xmn8m"), () -> watched().flags("-Xmn8m"), "tiny 30000")
                 .printAdded("collections");
     }
 

@@ -1,6 +1,6 @@
 package dev.headroom.bench;
 
-import static dev.headroom.bench.Benchmarks.PAIRS;
+import static dev.headroom.bench.Benchmarks.FEWER_PAIRS;
 import static dev.headroom.bench.Benchmarks.bare;
 import static dev.headroom.bench.Benchmarks.watched;
 import static dev.headroom.bench.Benchmarks.withHeap;
@@ -14,14 +14,15 @@ final class StepCost {
 
     private StepCost() {}
 
-    static void ofAgent(String... workloads) throws Exception {
+    static void ofAgent(int pairs, String... workloads) throws Exception {
         for (String workload : workloads) {
-            compare(workload, "with the agent", Benchmarks::bare, Benchmarks::watched);
+            compare(pairs, workload, "with the agent", Benchmarks::bare, Benchmarks::watched);
         }
     }
 
     static void onNullGpu() throws Exception {
         compare(
+                FEWER_PAIRS,
                 "tiny 20000",
                 "with the agent, on the null GPU",
                 () -> bare().onNullGpu(2048),
@@ -29,23 +30,25 @@ final class StepCost {
     }
 
     static void ofOtherTools() throws Exception {
-        compare("tiny 30000", "against itself, which shows the noise", Benchmarks::bare, Benchmarks::bare);
+        compare(FEWER_PAIRS, "tiny 30000", "against itself, which shows the noise", Benchmarks::bare, Benchmarks::bare);
         compare(
+                FEWER_PAIRS,
                 "tiny 30000",
                 "with JFR's default recording",
                 Benchmarks::bare,
                 () -> bare().flags("-XX:StartFlightRecording"));
         compare(
+                FEWER_PAIRS,
                 "tiny 1000",
                 "with the sample of DJL's listener",
                 Benchmarks::bare,
                 () -> bare().flags("-Dlistener=true"));
     }
 
-    private static void compare(String workload, String title, Callable<Jvm> bare, Callable<Jvm> variant)
+    private static void compare(int pairs, String workload, String title, Callable<Jvm> bare, Callable<Jvm> variant)
             throws Exception {
         System.out.println(workload + " " + title);
-        Pairs.byTurns(PAIRS, () -> withHeap(bare.call(), HEAP), () -> withHeap(variant.call(), HEAP), workload)
+        Pairs.byTurns(pairs, () -> withHeap(bare.call(), HEAP), () -> withHeap(variant.call(), HEAP), workload)
                 .printRatios("p10_us", "mean_us", "cpu_us")
                 .printAdded("p10_us", "garbage_bytes", "collections", "rss_bytes");
     }

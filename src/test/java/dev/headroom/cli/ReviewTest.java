@@ -132,6 +132,17 @@ class ReviewTest {
     }
 
     @Test
+    void namesAKilledRunAmongRunsThatShareAWarning() throws IOException {
+        Finding shared = warning(1, "fragmentation", "cuda:0", MIB);
+        trace("a", RUN, step(1, GIB), shared, END);
+        trace("b", RUN, step(1, GIB), shared);
+        trace("c", RUN, step(1, GIB), shared, END);
+
+        assertThat(run("report", folder).out())
+                .startsWith("b.jsonl (pid 4711 on node) stands out among 3 runs: its trace has no end");
+    }
+
+    @Test
     void checkFailsOnAWarningAMissingEndTheBudgetOrTheBaseline() throws IOException {
         Path base = trace("base", RUN, step(1, 1000 * MIB), END);
         Path grown = trace(

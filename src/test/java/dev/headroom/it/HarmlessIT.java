@@ -19,6 +19,8 @@ import dev.headroom.trace.Phase;
 import dev.headroom.trace.Run;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.Thinned;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -194,6 +196,21 @@ class HarmlessIT {
         Outcome run = Jvm.in(folder).flags("-Xmx40m").run("Hosts.droppedArrays").clean();
 
         assertThat(run.err()).containsOnlyOnce("further ones are not followed");
+    }
+
+    @Test
+    void anAgentThatCannotStartCostsOneLine() throws Exception {
+        Path damaged = Files.copy(Jvm.JAR, folder.resolve("damaged.jar"));
+        try (FileSystem jar = FileSystems.newFileSystem(damaged)) {
+            Files.delete(jar.getPath("private/dev/headroom/instrument/Decorator.class"));
+        }
+        Outcome run = Jvm.in(folder)
+                .withoutAgent()
+                .flags("-javaagent:" + damaged)
+                .run("Leaks.unclosedManagers")
+                .succeeded();
+
+        assertThat(run.agentLines()).singleElement().asString().contains("could not start", "Decorator");
     }
 
     @Test

@@ -22,7 +22,7 @@ final class Hosts {
     static void bufferPerFrame() {
         float[] frame = new float[1 << 20];
         try (NDManager manager = NDManager.newBaseManager()) {
-            manager.create(new float[48 << 20]); // larger than all the frames that get sampled, and no garbage
+            manager.create(new float[8 << 20]); // a dataset, which is no garbage
             ByteBuffer reused = manager.allocateDirect(4 * frame.length);
             for (int i = 0; i < 120; i++) {
                 try (NDManager scope = manager.newSubManager()) {

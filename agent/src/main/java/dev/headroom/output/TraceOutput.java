@@ -3,6 +3,7 @@ package dev.headroom.output;
 import dev.headroom.support.Faults;
 import dev.headroom.support.Text;
 import dev.headroom.trace.End;
+import dev.headroom.trace.Notice;
 import dev.headroom.trace.TraceFile;
 import dev.headroom.trace.TraceRecord;
 import java.io.IOException;
@@ -46,8 +47,9 @@ final class TraceOutput implements Outbox.Handler {
             }
             if (!open.write(record) && !full) {
                 full = true;
-                notices.accept("the trace " + path
-                        + " is at its limit, so further steps are lost; findings are still written");
+                String loss = " is at its limit, so further steps are lost; findings are still written";
+                notices.accept("the trace " + path + loss);
+                open.write(new Notice(0, "the trace" + loss));
             }
         } catch (IOException e) {
             fail(e);

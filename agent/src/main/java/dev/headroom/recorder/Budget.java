@@ -7,6 +7,7 @@ final class Budget {
     private final long allowance;
     private final int oneIn;
     private long lastSpent;
+    private long lastEnd = System.nanoTime();
     private volatile long debtEnds = System.nanoTime();
 
     Budget(long allowanceMillis, int oneIn) {
@@ -26,9 +27,11 @@ final class Budget {
     void spentSince(long startNanos) {
         long now = System.nanoTime();
         long spent = now - startNanos;
-        // A pause of the JVM inside the work must not shut it down for long, but work that is slow twice pays in full.
-        debtEnds = now + (owed() + Math.min(Math.max(allowance, lastSpent), spent)) * oneIn;
+        // A pause of the JVM must not shut the work down for long, but work that is slow twice running pays in full.
+        long cap = startNanos - lastEnd > 0 ? Math.max(allowance, lastSpent) : allowance;
+        debtEnds = now + (owed() + Math.min(cap, spent)) * oneIn;
         lastSpent = spent;
+        lastEnd = now;
     }
 
     private long owed() {

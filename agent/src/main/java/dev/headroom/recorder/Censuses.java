@@ -147,7 +147,7 @@ final class Censuses {
                     new Notice(
                             meter.time(),
                             "memory is growing, but its " + Text.count(tensors.table.size(), "open array")
-                                    + " cannot be examined for a leak: the heap is too full, or a stack has overflowed inside DJL"));
+                                    + " cannot be examined for a leak: the heap is too small for that, or a stack has overflowed inside DJL"));
         }
     }
 

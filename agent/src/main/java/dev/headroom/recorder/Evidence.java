@@ -26,6 +26,11 @@ public final class Evidence implements Inquiry {
     }
 
     @Override
+    public boolean seesAllArrays() {
+        return !recorder.tensors.table.isFull();
+    }
+
+    @Override
     public List<String> currentLine() {
         return Origin.lines(recorder.origins.here());
     }

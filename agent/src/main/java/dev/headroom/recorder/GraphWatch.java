@@ -118,6 +118,10 @@ final class GraphWatch {
 
     void forwardEnded(State state, Object block, boolean training, List<?> inputs, List<?> outputs) {
         state.warm = true;
+        if (tensors.table.isFull()) {
+            // An output that is not in the table cannot be asked for its graph.
+            return;
+        }
         state.hadGraph = state.gradMode && hasGraph(state, block, training, outputs);
         if (state.hadGraph) {
             censuses.graphsPending = true;

@@ -13,10 +13,14 @@ final class Lanes {
         Thread thread = Thread.currentThread();
         int slot = (int) thread.getId() & (recent.length - 1);
         Lane lane = recent[slot];
-        if (lane == null || !lane.refersTo(thread)) {
-            lane = all.get();
-            recent[slot] = lane;
+        if (lane != null && lane.refersTo(thread)) {
+            return lane;
         }
-        return lane;
+        Lane own = all.get();
+        // No live thread loses its slot: a pool may have erased its thread-locals, and it would change lanes midway.
+        if (lane == null || lane.refersTo(null)) {
+            recent[slot] = own;
+        }
+        return own;
     }
 }

@@ -5,7 +5,6 @@ import static dev.headroom.support.Sizes.MIB;
 import dev.headroom.support.Sizes;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Tally;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -36,15 +35,21 @@ record Fleet(String headline, List<Group> groups, int standout) {
         List<Group> sorted = groups.values().stream()
                 .sorted(Comparator.comparing(Group::finding, Finding.BY_COST))
                 .toList();
-        Review odd = Collections.max(
-                reviews,
-                Comparator.<Review, Verdict.Status>comparing(
-                                review -> Verdict.of(review).status())
-                        .thenComparingLong(Fleet::peak));
-        String headline = difference(odd, reviews, sorted)
-                .map(reason -> odd.name() + " stands out among " + reviews.size() + " runs: " + reason)
-                .orElse("The " + reviews.size() + " runs are alike: none stands out.");
-        return new Fleet(headline, sorted, reviews.indexOf(odd));
+        Comparator<Review> byTrouble = Comparator.<Review, Verdict.Status>comparing(
+                        review -> Verdict.of(review).status())
+                .thenComparingLong(Fleet::peak);
+        List<Review> worstFirst = reviews.stream().sorted(byTrouble.reversed()).toList();
+        for (Review odd : worstFirst) {
+            Optional<String> reason = difference(odd, reviews, sorted);
+            if (reason.isPresent()) {
+                String headline = odd.name() + " stands out among " + reviews.size() + " runs: " + reason.get();
+                return new Fleet(headline, sorted, reviews.indexOf(odd));
+            }
+        }
+        return new Fleet(
+                "The " + reviews.size() + " runs are alike: none stands out.",
+                sorted,
+                reviews.indexOf(worstFirst.get(0)));
     }
 
     private static List<Object> keyOf(Finding finding) {

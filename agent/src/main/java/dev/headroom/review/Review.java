@@ -92,7 +92,7 @@ public final class Review implements Consumer<TraceRecord> {
     private void end(End ended) {
         end = ended;
         if (ended.dropped() > 0) {
-            notes.add(Text.count(ended.dropped(), "record") + " were dropped, because the trace's target was too slow");
+            notes.add("the trace's target was too slow, and lost " + Text.count(ended.dropped(), "record"));
         }
         if (ended.agentErrors() > 0) {
             notes.add(Text.count(ended.agentErrors(), "error") + " inside the agent may have lost some figures");

@@ -56,7 +56,7 @@ final class Leak implements PerDevice.DeviceRule {
         lastDevice = device;
         for (int i = watched.size() - 1; i >= 0; i--) {
             Standing leak = watched.get(i);
-            if (leak.hasLevelledOff(step, device.retained())) {
+            if (inquiry.seesAllArrays() && leak.hasLevelledOff(step, device.retained())) {
                 watched.remove(i);
                 suspicion.settle();
                 standing.remove(leak.subject());
@@ -67,8 +67,11 @@ final class Leak implements PerDevice.DeviceRule {
                         "the growth levelled off at " + Sizes.format(device.retained()));
             }
         }
-        boolean urgent = step.kind() != Kind.TICK && suspicion.growth() > device.room(step.host()) / 10;
-        if (suspicion.advance(step, device.retained(), urgent)) {
+        boolean large = suspicion.growth() > device.room(step.host()) / 10;
+        if (large) {
+            suspicion.endRest();
+        }
+        if (suspicion.advance(step, device.retained(), large && step.kind() != Kind.TICK)) {
             if (suspicion.growth() >= COSTLY_BYTES) {
                 inquiry.census().ifPresent(census -> judge(step, device, census, false));
             } else {

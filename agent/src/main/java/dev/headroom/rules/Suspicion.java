@@ -55,10 +55,9 @@ final class Suspicion {
             return false;
         }
         if (start == null) {
-            boolean alarming = urgent
-                    ? floors.rises() >= RISES_IF_URGENT
-                    : floors.rises() >= RISES_TO_SUSPECT && step.time() >= restsUntil;
-            if (alarming && floors.growth() >= suspiciousGrowth) {
+            if (floors.rises() >= (urgent ? RISES_IF_URGENT : RISES_TO_SUSPECT)
+                    && floors.growth() >= suspiciousGrowth
+                    && step.time() >= restsUntil) {
                 inquiry.census().ifPresent(census -> begin(step, census, urgent ? RISES_IF_URGENT : RISES_TO_JUDGE));
             }
             return false;
@@ -75,6 +74,10 @@ final class Suspicion {
         if (++falseAlarms % FALSE_ALARMS_PER_REST == 0) {
             restsUntil = time + Math.min(time, LONGEST_REST_MICROS);
         }
+    }
+
+    void endRest() {
+        restsUntil = 0;
     }
 
     private boolean isComparable(Step step) {

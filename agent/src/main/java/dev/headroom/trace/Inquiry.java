@@ -11,6 +11,9 @@ public interface Inquiry {
     /** While any rule is suspicious, new arrays and managers have their lines noted, as far as time allows. */
     void suspect(Object rule, boolean suspicious);
 
+    /** False while so many arrays are open that further ones go uncounted, and a figure may only look flat. */
+    boolean seesAllArrays();
+
     /** The user's line that the current thread is on, if it has one. */
     List<String> currentLine();
 }
