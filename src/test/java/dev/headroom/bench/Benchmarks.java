@@ -10,7 +10,7 @@ public final class Benchmarks {
     static final int PAIRS = Integer.getInteger("pairs", 8);
     static final int FEWER_PAIRS = (PAIRS + 1) / 2;
 
-    private static final String PARTS = "train,predict,gpu,others,garbage,start,exit,memory,arrays,report";
+    private static final String PARTS = "train,untrimmed,predict,gpu,others,garbage,start,exit,memory,arrays,report";
 
     private Benchmarks() {}
 
@@ -19,6 +19,7 @@ public final class Benchmarks {
         for (String part : System.getProperty("parts", PARTS).split(",")) {
             switch (part) {
                 case "train" -> StepCost.ofAgent(PAIRS, "resnet 200", "transformer 600", "tiny 30000");
+                case "untrimmed" -> StepCost.withoutTrimming("resnet 200");
                 case "predict" -> StepCost.ofAgent(FEWER_PAIRS, "predict 400", "predict-tiny 600");
                 case "gpu" -> StepCost.onNullGpu();
                 case "others" -> StepCost.ofOtherTools();

@@ -1,12 +1,16 @@
 package dev.headroom.bench;
 
 import static dev.headroom.bench.Benchmarks.FEWER_PAIRS;
+import static dev.headroom.bench.Benchmarks.PAIRS;
 import static dev.headroom.bench.Benchmarks.bare;
 import static dev.headroom.bench.Benchmarks.watched;
 import static dev.headroom.bench.Benchmarks.withHeap;
+import static dev.headroom.support.Sizes.GIB;
+import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.harness.Jvm;
 import java.util.concurrent.Callable;
+import java.util.function.UnaryOperator;
 
 /** What the agent, and the tools that one might use instead, add to a step. */
 final class StepCost {
@@ -18,6 +22,19 @@ final class StepCost {
         for (String workload : workloads) {
             compare(pairs, workload, "with the agent", Benchmarks::bare, Benchmarks::watched);
         }
+    }
+
+    /** Whether glibc gives a step's memory back, to fault it in again, depends on where the blocks happen to lie. */
+    static void withoutTrimming(String workload) throws Exception {
+        UnaryOperator<Jvm> untrimmed = jvm -> jvm.env("MALLOC_ARENA_MAX", "1")
+                .env("MALLOC_TRIM_THRESHOLD_", Long.toString(GIB))
+                .env("MALLOC_MMAP_THRESHOLD_", Long.toString(32 * MIB));
+        compare(
+                PAIRS,
+                workload,
+                "with the agent, while glibc keeps what is freed",
+                () -> untrimmed.apply(bare()),
+                () -> untrimmed.apply(watched()));
     }
 
     static void onNullGpu() throws Exception {
