@@ -33,7 +33,7 @@ import java.util.function.Consumer;
 /** Wires probes, recorder, rules and outputs together, for as long as the agent watches a running engine. */
 final class Session implements Recorder.Sink, Gpus.Listener {
     /** The JVM itself then waits up to 300 ms for a thread that is stuck in a write. */
-    private static final long EXIT_MILLIS = 650;
+    private static final long EXIT_MILLIS = 550;
 
     private final Options options;
     private final Djl djl;

@@ -19,6 +19,9 @@ import org.jspecify.annotations.Nullable;
 public final class Outputs implements Consumer<TraceRecord> {
     private static final long FLUSH_MILLIS = 500;
 
+    /** Short enough that the summary still reaches the log before the exit stops waiting. */
+    private static final long CLOSE_MILLIS = 400;
+
     private final Tally tally = new Tally();
     private final LogFilter filter;
     private final Outbox log;
@@ -105,8 +108,10 @@ public final class Outputs implements Consumer<TraceRecord> {
         return traceOutput == null ? Optional.empty() : traceOutput.path();
     }
 
-    private boolean awaitTrace() {
-        return trace == null || trace.await(FLUSH_MILLIS);
+    private void awaitTrace() {
+        if (trace != null) {
+            trace.await(FLUSH_MILLIS);
+        }
     }
 
     /** Waits for the trace and the log, unless they are known to be stuck. */
@@ -127,7 +132,7 @@ public final class Outputs implements Consumer<TraceRecord> {
     }
 
     public void close(End end) throws IOException {
-        if (!awaitTrace()) {
+        if (trace != null && !trace.await(CLOSE_MILLIS)) {
             tellOfDrops();
         }
         log.add(end);
