@@ -24,8 +24,8 @@ public final class Faults implements Thread.UncaughtExceptionHandler {
         return COUNT.get();
     }
 
-    /** Describes the first error, once. */
-    public static void reportFirst(Consumer<String> log) {
+    /** Describes the first error, once, though the clock and the exit may both ask. If {@code log} throws, the next call tries again. */
+    public static synchronized void reportFirst(Consumer<String> log) {
         Throwable fault = UNREPORTED.get();
         if (fault instanceof OutOfMemoryError) {
             log.accept("the heap ran out, so records from that time are lost");
