@@ -35,6 +35,7 @@ public final class TraceFile implements Closeable {
     private final JsonGenerator json = Json.generator(buffer);
     private FileOutputStream out;
     private long size;
+    private long compactedSize;
     private long latestTime;
     private @Nullable Compaction compaction;
 
@@ -132,7 +133,8 @@ public final class TraceFile implements Closeable {
         size += buffer.size();
         buffer.reset();
         finishCompaction(false);
-        if (regular && compaction == null && size > limit - limit / 4) {
+        // A file that is full of findings does not shrink, and would otherwise be compacted without a pause.
+        if (regular && compaction == null && size > Math.max(limit - limit / 4, compactedSize + limit / 16)) {
             startCompaction();
         }
     }
@@ -179,6 +181,7 @@ public final class TraceFile implements Closeable {
         compaction = null;
         out = new FileOutputStream(file, true);
         size = Files.size(path);
+        compactedSize = size;
     }
 
     @Override
