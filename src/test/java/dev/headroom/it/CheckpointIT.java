@@ -112,4 +112,14 @@ class CheckpointIT {
         assertThat(List.of(list.call(), list.bytes(), list.need().heap()))
                 .containsExactly("NDList.encode", 48 * MIB, 40 * MIB);
     }
+
+    @Test
+    void namesTheOutermostCallOfEachSaveAndLoad() throws Exception {
+        Outcome run = Jvm.in(folder).run("Saves.eachWay").clean();
+
+        assertThat(run.all(Checkpoint.class))
+                .extracting(checkpoint -> checkpoint.phase() + " " + checkpoint.call())
+                .containsExactly(
+                        "save Model.save", "load Model.load", "save Block.saveParameters", "load Block.loadParameters");
+    }
 }

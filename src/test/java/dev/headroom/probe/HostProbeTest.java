@@ -82,4 +82,18 @@ class HostProbeTest {
         assertThat(host.limit()).isGreaterThan(host.rss());
         assertThat(host.rss()).isEqualTo(host.heapCommitted() + host.direct());
     }
+
+    @Test
+    void readsAgainWhenNoClockHasKeptTheFiguresFresh() throws IOException {
+        machine("0::/");
+        long before = System.nanoTime();
+        HostProbe probe = new HostProbe(root, 0);
+        file("proc/self/status", "VmRSS:\t 2097152 kB");
+
+        assertThat(probe.read(before, new Counters(), 0, 0).rss()).isEqualTo(GIB);
+        assertThat(probe.read(System.nanoTime() + 1_000_000_000, new Counters(), 0, 0)
+                        .rss())
+                .isEqualTo(2 * GIB);
+        probe.close();
+    }
 }

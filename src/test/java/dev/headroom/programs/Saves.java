@@ -14,6 +14,10 @@ import ai.djl.nn.SequentialBlock;
 import ai.djl.nn.core.Linear;
 import ai.djl.training.GradientCollector;
 import ai.djl.training.initializer.Initializer;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -101,6 +105,20 @@ final class Saves {
                 System.out.println("RESULT " + e.getClass().getName() + " " + e.getSuppressed().length);
             }
             net.train(3, 4);
+        }
+    }
+
+    static void eachWay() throws Exception {
+        try (Net net = new Net(16, 1)) {
+            net.model.save(HERE, "net");
+            net.model.load(HERE, "net");
+            ByteArrayOutputStream saved = new ByteArrayOutputStream();
+            net.model.getBlock().saveParameters(new DataOutputStream(saved));
+            net.model
+                    .getBlock()
+                    .loadParameters(
+                            net.model.getNDManager(),
+                            new DataInputStream(new ByteArrayInputStream(saved.toByteArray())));
         }
     }
 }

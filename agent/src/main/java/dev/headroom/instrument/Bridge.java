@@ -109,8 +109,9 @@ public class Bridge {
 
     public void predictEnded(@Nullable Throwable thrown) {}
 
-    public void checkpointStarted(
-            String method, @Nullable Object receiver, @Nullable Object first, @Nullable Object second) {}
+    public void saveStarted(Object saved, @Nullable Object target) {}
+
+    public void loadStarted(@Nullable Object receiver, @Nullable Object first, @Nullable Object second) {}
 
     public void checkpointEnded(@Nullable Throwable thrown) {}
 

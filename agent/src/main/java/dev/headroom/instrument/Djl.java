@@ -153,6 +153,10 @@ public final class Djl implements Framework {
         return manager.isInstance(candidate);
     }
 
+    boolean isModel(Object candidate) {
+        return type("BaseModel").isInstance(candidate);
+    }
+
     /** Only the root is of a subclass. */
     boolean isRoot(@Nullable Object candidate) {
         return candidate != null && candidate.getClass() != manager;

@@ -187,9 +187,13 @@ public final class DjlHooks extends Bridge {
     }
 
     @Override
-    public void checkpointStarted(
-            String method, @Nullable Object receiver, @Nullable Object first, @Nullable Object second) {
-        recorder.checkpointStarted(() -> Transfers.of(djl, method, receiver, first, second));
+    public void saveStarted(Object saved, @Nullable Object target) {
+        recorder.checkpointStarted(() -> Transfers.ofSave(djl, saved, target));
+    }
+
+    @Override
+    public void loadStarted(@Nullable Object receiver, @Nullable Object first, @Nullable Object second) {
+        recorder.checkpointStarted(() -> Transfers.ofLoad(djl, receiver, first, second));
     }
 
     @Override

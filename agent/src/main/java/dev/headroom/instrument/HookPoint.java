@@ -19,7 +19,6 @@ record HookPoint(String type, Pattern method, Class<?> advice) {
     private static final String BLOCK = "ai/djl/nn/AbstractBaseBlock";
     private static final String FORWARD = "forward\\(L[^;]*ParameterStore;L[^;]*NDList;.+PairList;\\).*";
     private static final String UPDATE = "update\\(Ljava/lang/String;(Lai/djl/ndarray/NDArray;){2}\\)V";
-    private static final String PARAMETERS = "(save|load)Parameters\\(.*";
     private static final String VIEWS =
             "(broadcast|slice|index|indexAdv|getItem|reshape|permute|transpose|diagonal|split|squeeze|unsqueeze|flatten"
                     + "|real|detachGradient|getGradient)\\(.*";
@@ -52,11 +51,14 @@ record HookPoint(String type, Pattern method, Class<?> advice) {
             at(TRAINING + "Trainer", "step\\(\\)V", PhaseAdvice.Step.class),
             at(TRAINING + "ParameterStore", "updateAllParameters\\(\\)V", PhaseAdvice.Step.class),
             at("ai/djl/inference/Predictor", "batchPredict\\(.*", PhaseAdvice.Predict.class),
-            at("ai/djl/BaseModel", "(save|readParameters)\\(.*", PhaseAdvice.Checkpoint.class),
-            at(BLOCK, PARAMETERS, PhaseAdvice.Checkpoint.class),
-            at(ENGINE + "PtSymbolBlock", PARAMETERS, PhaseAdvice.Checkpoint.class),
-            at(JNI, "loadModule\\(.*", PhaseAdvice.Checkpoint.class),
-            at("ai/djl/ndarray/NDList", "encode\\(Ljava/io/OutputStream;L.*", PhaseAdvice.Checkpoint.class));
+            at("ai/djl/BaseModel", "save\\(.*", PhaseAdvice.Save.class),
+            at(BLOCK, "saveParameters\\(.*", PhaseAdvice.Save.class),
+            at(ENGINE + "PtSymbolBlock", "saveParameters\\(.*", PhaseAdvice.Save.class),
+            at("ai/djl/ndarray/NDList", "encode\\(Ljava/io/OutputStream;L.*", PhaseAdvice.Save.class),
+            at("ai/djl/BaseModel", "readParameters\\(.*", PhaseAdvice.Load.class),
+            at(BLOCK, "loadParameters\\(.*", PhaseAdvice.Load.class),
+            at(ENGINE + "PtSymbolBlock", "loadParameters\\(.*", PhaseAdvice.Load.class),
+            at(JNI, "loadModule\\(.*", PhaseAdvice.Load.class));
 
     private static final List<HookPoint> OF_OPTIMIZER = List.of(at("", UPDATE, PhaseAdvice.Update.class));
     private static final List<HookPoint> OF_OWN_BLOCK = List.of(at("", FORWARD, PhaseAdvice.Forward.class));

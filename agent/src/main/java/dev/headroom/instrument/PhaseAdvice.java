@@ -109,15 +109,26 @@ final class PhaseAdvice {
         }
     }
 
-    /** All saves and loads. The hook picks what it needs from the receiver and the first two arguments. */
-    static final class Checkpoint {
+    /** The receiver tells the calls apart: {@code @Advice.Origin} would add a quarter of a second of CPU time to the start. */
+    static final class Save {
+        @Advice.OnMethodEnter(suppress = Throwable.class)
+        static void enter(@Advice.This Object saved, @Advice.Argument(0) @Nullable Object target) {
+            Bridge.hooks.saveStarted(saved, target);
+        }
+
+        @Advice.OnMethodExit(onThrowable = Throwable.class, suppress = Throwable.class)
+        static void exit(@Advice.Thrown @Nullable Throwable thrown) {
+            Bridge.hooks.checkpointEnded(thrown);
+        }
+    }
+
+    static final class Load {
         @Advice.OnMethodEnter(suppress = Throwable.class)
         static void enter(
-                @Advice.Origin("#m") String method,
                 @Advice.This(optional = true) @Nullable Object receiver,
                 @Advice.Argument(0) @Nullable Object first,
                 @Advice.Argument(value = 1, optional = true) @Nullable Object second) {
-            Bridge.hooks.checkpointStarted(method, receiver, first, second);
+            Bridge.hooks.loadStarted(receiver, first, second);
         }
 
         @Advice.OnMethodExit(onThrowable = Throwable.class, suppress = Throwable.class)

@@ -15,30 +15,28 @@ import org.jspecify.annotations.Nullable;
 final class Transfers {
     private Transfers() {}
 
-    /** {@code first} and {@code second} are the call's arguments. */
-    static Transfer of(
-            Djl djl, String method, @Nullable Object receiver, @Nullable Object first, @Nullable Object second) {
-        return switch (method) {
-            case "save" -> Transfer.ofBlock(djl, "Model.save", Route.SAVE_PARAMETERS, field(receiver, "block"), 0);
-            case "saveParameters" -> Transfer.ofBlock(djl, "Block.saveParameters", Route.SAVE_PARAMETERS, receiver, 0);
-            case "readParameters" -> {
-                Route route = loadOnto(djl, field(receiver, "manager"));
-                yield Transfer.ofBlock(djl, "Model.load", route, field(receiver, "block"), sizeOf(first));
-            }
-            case "loadParameters" -> Transfer.ofBlock(djl, "Block.loadParameters", loadOnto(djl, first), receiver, 0);
-            case "loadModule" -> {
-                Route route = second instanceof Path ? Route.LOAD_SCRIPT_FILE : Route.LOAD_SCRIPT_STREAM;
-                yield Transfer.ofBlock(djl, "Model.load", route, null, sizeOf(second));
-            }
-            default -> {
-                Route route = first instanceof ByteArrayOutputStream ? Route.ENCODE_TO_BYTES : Route.ENCODE_TO_STREAM;
-                yield new Transfer("NDList.encode", route, Djl.listOf(receiver), List.of(), 0);
-            }
-        };
+    /** Of an NDList, a model or a block. */
+    static Transfer ofSave(Djl djl, Object saved, @Nullable Object target) {
+        if (saved instanceof List<?> arrays) {
+            Route route = target instanceof ByteArrayOutputStream ? Route.ENCODE_TO_BYTES : Route.ENCODE_TO_STREAM;
+            return new Transfer("NDList.encode", route, arrays, List.of(), 0);
+        }
+        return djl.isModel(saved)
+                ? Transfer.ofBlock(djl, "Model.save", Route.SAVE_PARAMETERS, Reflect.get(saved, "block"), 0)
+                : Transfer.ofBlock(djl, "Block.saveParameters", Route.SAVE_PARAMETERS, saved, 0);
     }
 
-    private static @Nullable Object field(@Nullable Object model, String name) {
-        return model == null ? null : Reflect.get(model, name);
+    /** Into a model or a block, or with no receiver of a TorchScript module. {@code first} and {@code second} are the arguments. */
+    static Transfer ofLoad(Djl djl, @Nullable Object receiver, @Nullable Object first, @Nullable Object second) {
+        if (receiver == null) {
+            Route route = second instanceof Path ? Route.LOAD_SCRIPT_FILE : Route.LOAD_SCRIPT_STREAM;
+            return Transfer.ofBlock(djl, "Model.load", route, null, sizeOf(second));
+        }
+        if (djl.isModel(receiver)) {
+            Route route = loadOnto(djl, Reflect.get(receiver, "manager"));
+            return Transfer.ofBlock(djl, "Model.load", route, Reflect.get(receiver, "block"), sizeOf(first));
+        }
+        return Transfer.ofBlock(djl, "Block.loadParameters", loadOnto(djl, first), receiver, 0);
     }
 
     private static Route loadOnto(Djl djl, @Nullable Object manager) {

@@ -9,7 +9,6 @@ import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryType;
 import java.lang.management.MemoryUsage;
 import java.util.List;
-import java.util.Objects;
 
 /** The heap and the direct buffers. */
 final class JvmMemory {
@@ -18,6 +17,13 @@ final class JvmMemory {
             .filter(pool -> pool.getName().equals("direct"))
             .findFirst()
             .orElseThrow();
+    private final List<MemoryPoolMXBean> heapPools = ManagementFactory.getMemoryPoolMXBeans().stream()
+            .filter(pool -> pool.getType() == MemoryType.HEAP)
+            .toList();
+
+    /** A young generation has no threshold. */
+    private final boolean hasYoung = heapPools.stream().anyMatch(pool -> !pool.isUsageThresholdSupported());
+
     private long collections;
     private volatile long live;
 
@@ -41,18 +47,16 @@ final class JvmMemory {
         collections = count;
     }
 
-    private static long leftByLatestCollection() {
-        List<MemoryPoolMXBean> pools = ManagementFactory.getMemoryPoolMXBeans().stream()
-                .filter(pool -> pool.getType() == MemoryType.HEAP)
-                .toList();
-        // A young generation has no threshold. Only collections change the old one beside it, but not all count as
-        // its own. Where there is no such pair, as with ZGC, a pool's present use includes new garbage.
-        boolean hasYoung = pools.stream().anyMatch(pool -> !pool.isUsageThresholdSupported());
-        return pools.stream()
-                .map(pool -> hasYoung && pool.isUsageThresholdSupported() ? pool.getUsage() : pool.getCollectionUsage())
-                .filter(Objects::nonNull)
-                .mapToLong(MemoryUsage::getUsed)
-                .sum();
+    private long leftByLatestCollection() {
+        long used = 0;
+        for (MemoryPoolMXBean pool : heapPools) {
+            // Only collections change the old generation beside a young one, but not all count as its own. Where there
+            // is no such pair, as with ZGC, a pool's present use includes new garbage.
+            MemoryUsage usage =
+                    hasYoung && pool.isUsageThresholdSupported() ? pool.getUsage() : pool.getCollectionUsage();
+            used += usage == null ? 0 : usage.getUsed();
+        }
+        return used;
     }
 
     static long directMax() {

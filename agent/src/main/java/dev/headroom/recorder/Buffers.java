@@ -1,9 +1,10 @@
 package dev.headroom.recorder;
 
 import dev.headroom.trace.Census;
+import java.util.Collections;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.LongAdder;
 
 /** The direct buffers that tensors are made from: their total, and the lines that lately made them. */
@@ -16,7 +17,7 @@ final class Buffers {
 
     private final Origins origins;
     private final LongAdder total = new LongAdder();
-    private final Map<Origin, Long> sampled = new ConcurrentHashMap<>();
+    private final Map<Origin, Long> sampled = Collections.synchronizedMap(new IdentityHashMap<>());
     private volatile long sampledSince;
 
     Buffers(Origins origins) {

@@ -2,7 +2,7 @@ package dev.headroom.recorder;
 
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.LongAdder;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** Counts the open managers, and keeps the lines of those that were sampled. */
@@ -11,7 +11,7 @@ final class Managers {
 
     private final Framework framework;
     private final Origins origins;
-    private final LongAdder open = new LongAdder();
+    private final AtomicLong open = new AtomicLong();
 
     /** Closed ones are swept out later, since looking up every manager that closes would mean hashing it. */
     private final Map<Object, Origin> sampled = new ConcurrentHashMap<>();
@@ -24,7 +24,7 @@ final class Managers {
     }
 
     void opened(Object manager, boolean isBase) {
-        open.increment();
+        open.incrementAndGet();
         if (isBase) {
             origins.trialBegins();
         }
@@ -44,15 +44,15 @@ final class Managers {
 
     /** It was open before a live attach. */
     void adopted() {
-        open.increment();
+        open.incrementAndGet();
     }
 
     void closed() {
-        open.decrement();
+        open.decrementAndGet();
     }
 
     long count() {
-        return open.sum();
+        return open.get();
     }
 
     @Nullable

@@ -25,7 +25,7 @@ final class Origins {
 
     private final Framework framework;
     private final Budget budget = new Budget(600, 100);
-    private final Map<List<Frame>, Origin> known = new ConcurrentHashMap<>();
+    private final Map<List<StackTraceElement>, Origin> known = new ConcurrentHashMap<>();
     private final Set<Object> suspicious = ConcurrentHashMap.newKeySet();
     private final int[] sizesSeen = new int[4 * Long.SIZE];
     private int setUpSamples = SET_UP_SAMPLES;
@@ -115,28 +115,37 @@ final class Origins {
 
     private @Nullable Origin read(Iterator<StackFrame> frames) {
         StackFrame entry = null;
-        List<Frame> stack = new ArrayList<>(2);
+        List<StackTraceElement> stack = new ArrayList<>(2);
         while (frames.hasNext() && stack.size() < (deep ? DEEP_FRAMES : 2)) {
             StackFrame frame = frames.next();
             if (framework.isLibrary(frame.getClassName())) {
                 entry = stack.isEmpty() ? frame : entry;
             } else if (entry != null && !isRuntime(frame.getClassName())) {
                 if (stack.isEmpty()) {
-                    stack.add(frameOf(entry));
+                    stack.add(entry.toStackTraceElement());
                 }
-                stack.add(frameOf(frame));
+                stack.add(frame.toStackTraceElement());
             }
         }
-        if (entry == null || stack.isEmpty()) {
+        if (stack.isEmpty()) {
             return null;
         }
+        Origin origin = known.get(stack);
+        return origin != null ? origin : learn(stack);
+    }
+
+    private Origin learn(List<StackTraceElement> stack) {
+        List<Frame> frames = new ArrayList<>();
+        for (StackTraceElement frame : stack) {
+            frames.add(frameOf(frame));
+        }
+        StackTraceElement entry = stack.get(0);
         Origin origin = new Origin(
-                stack.get(1).toString(),
+                frames.get(1).toString(),
                 framework.how(entry.getClassName(), entry.getMethodName()),
                 known.size(),
-                stack);
-        return Objects.requireNonNullElse(
-                known.size() < MAX_KNOWN ? known.putIfAbsent(stack, origin) : known.get(stack), origin);
+                frames);
+        return known.size() < MAX_KNOWN ? Objects.requireNonNullElse(known.putIfAbsent(stack, origin), origin) : origin;
     }
 
     private static boolean isRuntime(String className) {
@@ -148,7 +157,7 @@ final class Origins {
         return false;
     }
 
-    private static Frame frameOf(StackFrame frame) {
+    private static Frame frameOf(StackTraceElement frame) {
         String type = frame.getClassName().substring(frame.getClassName().lastIndexOf('.') + 1);
         return new Frame(
                 Objects.requireNonNullElse(frame.getFileName(), type),

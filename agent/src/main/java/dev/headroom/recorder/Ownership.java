@@ -22,7 +22,7 @@ final class Ownership {
 
     private final Tensors tensors;
     private final ManagerTree tree;
-    private final Map<Key, Group> groups = new LinkedHashMap<>();
+    private final Map<List<?>, Group> groups = new LinkedHashMap<>();
     private final Map<Integer, Long> gradients = new HashMap<>();
     private final List<Owned> owned = new ArrayList<>();
 
@@ -38,17 +38,29 @@ final class Ownership {
             long gradientAddress,
             long gradientBytes) {}
 
-    private record Key(Keeper keeper, String manager, int device) {}
-
-    private record Owned(Array array, Key key) {
+    private record Owned(Array array, Group group) {
         String line() {
             return array.origin == null ? "" : array.origin.line();
         }
     }
 
     private static final class Group {
+        final Keeper keeper;
+        final String manager;
+        final int device;
         final Sites sites = new Sites();
         long settled;
+
+        Group(Keeper keeper, String manager, int device) {
+            this.keeper = keeper;
+            this.manager = manager;
+            this.device = device;
+        }
+
+        Holder toHolder() {
+            return new Holder(
+                    keeper, manager, Allocators.name(device), sites.bytes(), settled, sites.count(), sites.toList());
+        }
     }
 
     Ownership(Tensors tensors, Allocators allocators, Framework framework) {
@@ -86,37 +98,40 @@ final class Ownership {
             String manager = tree.pathOf(array.handle);
             // An array that closed during the walk is on no manager either.
             if (manager != null || tensors.serial(array.handle) == array.serial) {
-                assign(array, keyOf(array, manager), claimed.add(array.address) ? array.bytes : 0);
+                assign(array, groupOf(array, manager), claimed.add(array.address) ? array.bytes : 0);
             }
         }
     }
 
-    private static Key keyOf(Array array, @Nullable String manager) {
+    private Group groupOf(Array array, @Nullable String manager) {
         return switch (array.keeper) {
             case MANAGER, DETACHED ->
                 manager == null
-                        ? new Key(Keeper.DETACHED, "", array.device)
-                        : new Key(Keeper.MANAGER, manager, array.device);
-            case PARAMETERS -> new Key(Keeper.PARAMETERS, manager == null ? "" : manager, array.device);
-            case OPTIMIZER, REPLACED, SAVE -> new Key(array.keeper, "", array.device);
+                        ? group(Keeper.DETACHED, "", array.device)
+                        : group(Keeper.MANAGER, manager, array.device);
+            case PARAMETERS -> group(Keeper.PARAMETERS, manager == null ? "" : manager, array.device);
+            case OPTIMIZER, REPLACED, SAVE -> group(array.keeper, "", array.device);
         };
     }
 
-    private void assign(Array array, Key key, long bytes) {
-        Group group = groups.computeIfAbsent(key, unused -> new Group());
+    private Group group(Keeper keeper, String manager, int device) {
+        return groups.computeIfAbsent(List.of(keeper, manager, device), key -> new Group(keeper, manager, device));
+    }
+
+    private void assign(Array array, Group group, long bytes) {
         group.sites.add(array.origin, bytes, () -> tensors.describe(array.handle, array.serial));
         group.settled += array.born < tensors.age ? bytes : 0;
         if (bytes > 0) {
-            owned.add(new Owned(array, key));
+            owned.add(new Owned(array, group));
         }
     }
 
     long bytes(int device, Keeper... keepers) {
-        return groups.entrySet().stream()
-                .filter(group ->
-                        group.getKey().device == device && List.of(keepers).contains(group.getKey().keeper))
-                .mapToLong(group -> group.getValue().sites.bytes())
-                .sum();
+        long bytes = 0;
+        for (Group group : groups.values()) {
+            bytes += group.device == device && List.of(keepers).contains(group.keeper) ? group.sites.bytes() : 0;
+        }
+        return bytes;
     }
 
     long gradients(int device) {
@@ -129,27 +144,16 @@ final class Ownership {
 
     /** The largest first. */
     List<Holder> holders() {
-        return groups.entrySet().stream()
-                .map(entry -> holder(entry.getKey(), entry.getValue()))
+        return groups.values().stream()
+                .map(Group::toHolder)
                 .sorted(Comparator.comparingLong(Holder::bytes).reversed())
                 .toList();
-    }
-
-    private static Holder holder(Key key, Group group) {
-        return new Holder(
-                key.keeper,
-                key.manager,
-                Allocators.name(key.device),
-                group.sites.bytes(),
-                group.settled,
-                group.sites.count(),
-                group.sites.toList());
     }
 
     List<LiveTensor> largest() {
         return owned.stream()
                 .collect(Collectors.groupingBy(
-                        each -> List.of(each.key, each.array.bytes, each.line()),
+                        each -> List.of(each.group, each.array.bytes, each.line()),
                         LinkedHashMap::new,
                         Collectors.toList()))
                 .values()
@@ -162,11 +166,11 @@ final class Ownership {
 
     private LiveTensor describe(Owned tensor, long count) {
         return new LiveTensor(
-                Allocators.name(tensor.key.device),
+                Allocators.name(tensor.group.device),
                 tensor.array.bytes,
                 count,
                 tensors.describe(tensor.array.handle, tensor.array.serial),
-                tensor.key.keeper.describe(tensor.key.manager),
+                tensor.group.keeper.describe(tensor.group.manager),
                 tensor.line());
     }
 }

@@ -3,7 +3,7 @@ package dev.headroom.recorder;
 import dev.headroom.trace.Census.How;
 import dev.headroom.trace.Census.Site;
 import java.util.Comparator;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
@@ -13,26 +13,34 @@ import org.jspecify.annotations.Nullable;
 final class Sites {
     private static final int MAX_SITES = 12;
 
-    private final Map<Key, Sum> sums = new HashMap<>();
+    /** By line and call. A record as the key would cost the first census 30 ms, to generate its hashCode. */
+    private final Map<List<?>, Sum> sums = new LinkedHashMap<>();
+
     private long count;
     private long bytes;
 
-    private record Key(String line, How how) {}
-
     private static final class Sum {
-        int order = Integer.MAX_VALUE;
+        Origin first;
         long count;
         long bytes;
         long largest = -1;
         Supplier<String> example = () -> "";
+
+        Sum(Origin first) {
+            this.first = first;
+        }
+
+        boolean isIncidental() {
+            return first.how() == How.COMPUTED || count == 1;
+        }
     }
 
     void add(@Nullable Origin origin, long size, Supplier<String> description) {
         count++;
         bytes += size;
         if (origin != null) {
-            Sum sum = sums.computeIfAbsent(new Key(origin.line(), origin.how()), key -> new Sum());
-            sum.order = Math.min(sum.order, origin.order());
+            Sum sum = sums.computeIfAbsent(List.of(origin.line(), origin.how()), key -> new Sum(origin));
+            sum.first = origin.order() < sum.first.order() ? origin : sum.first;
             sum.count++;
             sum.bytes += size;
             if (size > sum.largest) {
@@ -52,18 +60,11 @@ final class Sites {
 
     /** Where there are too many, the lines that chose a manager stay, though their arrays may be the smallest. */
     List<Site> toList() {
-        return sums.entrySet().stream()
-                .sorted(Comparator.<Map.Entry<Key, Sum>, Boolean>comparing(
-                                site -> site.getKey().how == How.COMPUTED || site.getValue().count == 1)
-                        .thenComparingLong(site -> -site.getValue().bytes - site.getValue().count))
+        return sums.values().stream()
+                .sorted(Comparator.comparing(Sum::isIncidental).thenComparingLong(sum -> -sum.bytes - sum.count))
                 .limit(MAX_SITES)
-                .sorted(Comparator.comparingInt(site -> site.getValue().order))
-                .map(site -> new Site(
-                        site.getKey().line,
-                        site.getKey().how,
-                        site.getValue().count,
-                        site.getValue().bytes,
-                        site.getValue().example.get()))
+                .sorted(Comparator.comparingInt(sum -> sum.first.order()))
+                .map(sum -> new Site(sum.first.line(), sum.first.how(), sum.count, sum.bytes, sum.example.get()))
                 .toList();
     }
 }
