@@ -1,8 +1,13 @@
 package dev.headroom.bench;
 
 import dev.headroom.harness.Jvm;
+import dev.headroom.programs.NoDjl;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.jar.Attributes;
+import java.util.jar.JarOutputStream;
+import java.util.jar.Manifest;
 
 /** Prints the figures of docs/performance.md. */
 public final class Benchmarks {
@@ -20,7 +25,7 @@ public final class Benchmarks {
             switch (part) {
                 case "train" -> StepCost.ofAgent(PAIRS, "resnet 200", "transformer 600", "tiny 30000");
                 case "untrimmed" -> StepCost.withoutTrimming("resnet 200");
-                case "predict" -> StepCost.ofAgent(FEWER_PAIRS, "predict 400", "predict-tiny 600");
+                case "predict" -> StepCost.ofAgent(FEWER_PAIRS, "predict-resnet 50", "predict 400", "predict-tiny 600");
                 case "gpu" -> StepCost.onNullGpu();
                 case "others" -> StepCost.ofOtherTools();
                 case "garbage" -> MemoryCost.garbage();
@@ -48,6 +53,17 @@ public final class Benchmarks {
 
     static Jvm bare() {
         return watched().withoutAgent();
+    }
+
+    /** Any agent makes the JVM build its module graph anew, which takes time and leaves the JIT other profiles. */
+    static Jvm withEmptyAgent() throws IOException {
+        Manifest manifest = new Manifest();
+        manifest.getMainAttributes().put(Attributes.Name.MANIFEST_VERSION, "1.0");
+        manifest.getMainAttributes().putValue("Premain-Class", NoDjl.class.getName());
+        manifest.getMainAttributes().putValue("Can-Retransform-Classes", "true");
+        Path jar = FOLDER.resolve("empty-agent.jar");
+        new JarOutputStream(Files.newOutputStream(jar), manifest).close();
+        return bare().flags("-javaagent:" + jar);
     }
 
     /** A heap that is still growing takes page faults, which would be charged to whichever JVM grows it later. */

@@ -13,57 +13,44 @@ import dev.headroom.programs.Bench;
 import dev.headroom.programs.BrokenLogger;
 import dev.headroom.programs.NoDjl;
 import dev.headroom.programs.OpenArrays;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.function.Supplier;
-import java.util.function.UnaryOperator;
-import java.util.jar.Attributes;
-import java.util.jar.JarOutputStream;
-import java.util.jar.Manifest;
 
 /** What the agent adds to a JVM's start and to its exit. */
 final class ProcessCost {
     private ProcessCost() {}
 
     static void start() throws Exception {
-        String emptyAgent = "-javaagent:" + emptyAgent();
-        UnaryOperator<Jvm> withoutDjl = jvm -> jvm.classPath(List.of(Jvm.PROGRAMS));
-        compare("four steps of tiny", jvm -> jvm, Benchmarks::watched, Bench.class, "tiny", 4);
-        compare("no DJL", withoutDjl, Benchmarks::watched, NoDjl.class);
-        compare("no DJL, with an agent that does nothing", withoutDjl, () -> bare().flags(emptyAgent), NoDjl.class);
+        System.out.println("from the launch to the end of four steps of tiny");
+        Pairs.oneAfterTheOther(3 * PAIRS, () -> timeFirstSteps(bare()), () -> timeFirstSteps(watched()))
+                .printAdded("first_steps_ms", "all_cpu_ms", "wall_ms");
+        compareWithoutDjl("no DJL", Benchmarks::watched);
+        compareWithoutDjl("no DJL, with an agent that does nothing", Benchmarks::withEmptyAgent);
     }
 
-    private static Path emptyAgent() throws IOException {
-        Manifest manifest = new Manifest();
-        manifest.getMainAttributes().put(Attributes.Name.MANIFEST_VERSION, "1.0");
-        manifest.getMainAttributes().putValue("Premain-Class", NoDjl.class.getName());
-        manifest.getMainAttributes().putValue("Can-Retransform-Classes", "true");
-        Path jar = FOLDER.resolve("empty-agent.jar");
-        new JarOutputStream(Files.newOutputStream(jar), manifest).close();
-        return jar;
+    private static Map<String, Double> timeFirstSteps(Jvm jvm) throws Exception {
+        long launch = System.currentTimeMillis();
+        Map<String, Double> figures = Pairs.run(jvm, Bench.class, "tiny", 4);
+        figures.put("wall_ms", (double) (System.currentTimeMillis() - launch));
+        figures.put("first_steps_ms", figures.get("ended_ms") - launch);
+        return figures;
     }
 
-    private static void compare(
-            String title, UnaryOperator<Jvm> both, Supplier<Jvm> variant, Class<?> program, Object... arguments)
-            throws Exception {
+    private static void compareWithoutDjl(String title, Callable<Jvm> variant) throws Exception {
         System.out.println(title);
-        Pairs.oneAfterTheOther(
-                        3 * PAIRS,
-                        () -> time(both.apply(bare()), program, arguments),
-                        () -> time(both.apply(variant.get()), program, arguments))
+        Pairs.oneAfterTheOther(3 * PAIRS, () -> timeWithoutDjl(bare()), () -> timeWithoutDjl(variant.call()))
                 .printAdded("wall_ms");
     }
 
-    private static Map<String, Double> time(Jvm jvm, Class<?> program, Object... arguments) throws Exception {
-        long start = System.nanoTime();
-        try (Child child = jvm.start(program, arguments)) {
+    private static Map<String, Double> timeWithoutDjl(Jvm jvm) throws Exception {
+        long launch = System.nanoTime();
+        try (Child child = jvm.classPath(List.of(Jvm.PROGRAMS)).start(NoDjl.class)) {
             assertThat(child.finish().err()).doesNotContain("could not start");
-            return Map.of("wall_ms", (System.nanoTime() - start) / 1e6);
-        } finally {
-            Files.deleteIfExists(jvm.trace());
+            return Map.of("wall_ms", (System.nanoTime() - launch) / 1e6);
         }
     }
 

@@ -51,6 +51,12 @@ final class StepCost {
         compare(
                 FEWER_PAIRS,
                 "tiny 30000",
+                "with an agent that does nothing",
+                Benchmarks::bare,
+                Benchmarks::withEmptyAgent);
+        compare(
+                FEWER_PAIRS,
+                "tiny 30000",
                 "with JFR's default recording",
                 Benchmarks::bare,
                 () -> bare().flags("-XX:StartFlightRecording"));
@@ -67,6 +73,6 @@ final class StepCost {
         System.out.println(workload + " " + title);
         Pairs.byTurns(pairs, () -> withHeap(bare.call(), HEAP), () -> withHeap(variant.call(), HEAP), workload)
                 .printRatios("p10_us", "mean_us", "cpu_us")
-                .printAdded("p10_us", "garbage_bytes", "collections", "rss_bytes");
+                .printAdded("p10_us", "garbage_bytes", "collections", "faults", "rss_bytes");
     }
 }

@@ -4,7 +4,6 @@ import ai.djl.Device;
 import ai.djl.Model;
 import ai.djl.basicmodelzoo.cv.classification.ResNetV1;
 import ai.djl.inference.Predictor;
-import ai.djl.metric.Metrics;
 import ai.djl.ndarray.NDArray;
 import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
@@ -18,52 +17,23 @@ import ai.djl.training.DefaultTrainingConfig;
 import ai.djl.training.EasyTrain;
 import ai.djl.training.Trainer;
 import ai.djl.training.dataset.Batch;
-import ai.djl.training.listener.MemoryTrainingListener;
 import ai.djl.training.listener.TrainingListenerAdapter;
 import ai.djl.training.loss.Loss;
 import ai.djl.translate.Batchifier;
 import ai.djl.translate.NoopTranslator;
-import com.sun.management.OperatingSystemMXBean;
-import com.sun.management.ThreadMXBean;
-import java.lang.management.GarbageCollectorMXBean;
-import java.lang.management.ManagementFactory;
-import java.util.Arrays;
 import java.util.Collections;
-import java.util.Locale;
 import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.stream.LongStream;
 
-/**
- * Times the steps of one workload: {@code Bench tiny|resnet|transformer|predict|predict-tiny STEPS}. The first half is
- * warm-up. With {@code -Dlistener=true} each step also takes the sample that DJL's MemoryTrainingListener takes.
- */
+/** Times one workload: {@code Bench tiny|resnet|transformer|predict|predict-tiny|predict-resnet STEPS}. */
 public final class Bench {
     private static final int PREDICTORS = 8;
+    private static final Shape IMAGE = new Shape(3, 28, 28);
 
     private final int steps;
     private final Random random = new Random(1);
-
-    private interface Work {
-        float step() throws Exception;
-    }
-
-    /** The process's totals, to be subtracted from later ones. */
-    private record Totals(long cpu, long garbage, long collections) {
-        static Totals now() {
-            ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
-            return new Totals(
-                    ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class)
-                            .getProcessCpuTime(),
-                    LongStream.of(threads.getThreadAllocatedBytes(threads.getAllThreadIds()))
-                            .sum(),
-                    ManagementFactory.getGarbageCollectorMXBeans().stream()
-                            .mapToLong(GarbageCollectorMXBean::getCollectionCount)
-                            .sum());
-        }
-    }
 
     private Bench(int steps) {
         this.steps = steps;
@@ -79,6 +49,7 @@ public final class Bench {
                 case "transformer" -> bench.transformer(model);
                 case "predict" -> bench.predict(model, Net.mlp(256, 4), new Shape(32, 256));
                 case "predict-tiny" -> bench.predict(model, Tiny.mlp(), new Shape(Tiny.ROWS, Tiny.COLUMNS));
+                case "predict-resnet" -> bench.predict(model, resNet20(), new Shape(1).addAll(IMAGE));
                 default -> throw new IllegalArgumentException("no workload " + args[0]);
             }
         }
@@ -88,24 +59,20 @@ public final class Bench {
     private void tiny(Model model) throws Exception {
         model.setBlock(Tiny.mlp());
         try (Trainer trainer = Tiny.newTrainer(model)) {
-            time(() -> Tiny.step(trainer, random));
+            Timing.print(steps, () -> Tiny.step(trainer, random));
         }
     }
 
     /** Through EasyTrain, and so through the forward that takes labels. */
     private void resNet(Model model) throws Exception {
-        Shape images = new Shape(16, 3, 28, 28);
-        model.setBlock(ResNetV1.builder()
-                .setImageShape(images.slice(1))
-                .setNumLayers(20)
-                .setOutSize(10)
-                .build());
+        Shape images = new Shape(16).addAll(IMAGE);
+        model.setBlock(resNet20());
         float[] pixels = Tiny.noise(random, (int) images.size());
         Losses losses = new Losses();
         try (Trainer trainer = model.newTrainer(
                 new DefaultTrainingConfig(Loss.softmaxCrossEntropyLoss()).addTrainingListeners(losses))) {
             trainer.initialize(images);
-            time(() -> {
+            Timing.print(steps, () -> {
                 NDManager scope = trainer.getManager().newSubManager();
                 NDList x = new NDList(scope.create(pixels, images));
                 NDList y = new NDList(scope.arange(16).mod(10));
@@ -116,6 +83,14 @@ public final class Bench {
                 }
             });
         }
+    }
+
+    private static Block resNet20() {
+        return ResNetV1.builder()
+                .setImageShape(IMAGE)
+                .setNumLayers(20)
+                .setOutSize(10)
+                .build();
     }
 
     /** EasyTrain keeps the loss to itself, so it is computed again. */
@@ -142,7 +117,7 @@ public final class Bench {
         float[] values = Tiny.noise(random, (int) shape.size());
         try (Trainer trainer = model.newTrainer(new DefaultTrainingConfig(Tiny.squaredError()))) {
             trainer.initialize(shape);
-            time(() -> {
+            Timing.print(steps, () -> {
                 try (NDManager scope = trainer.getManager().newSubManager()) {
                     NDArray x = scope.create(values, shape);
                     return Tiny.step(trainer, x, x.mul(0.5f));
@@ -172,44 +147,11 @@ public final class Bench {
             return sum;
         };
         ExecutorService pool = Executors.newFixedThreadPool(PREDICTORS);
-        time(() ->
-                pool.invokeAll(Collections.nCopies(PREDICTORS, client)).get(0).get());
+        Timing.print(
+                steps,
+                () -> pool.invokeAll(Collections.nCopies(PREDICTORS, client))
+                        .get(0)
+                        .get());
         pool.shutdown();
-    }
-
-    private void time(Work work) throws Exception {
-        Metrics listener = Boolean.getBoolean("listener") ? new Metrics() : null;
-        System.setProperty("collect-memory", "true");
-        long[] nanos = new long[steps - steps / 2];
-        long checksum = 0;
-        Totals before = null;
-        long earlyRss = 0;
-        Turn turn = new Turn();
-        for (int step = -steps / 2; step < nanos.length; step++) {
-            turn.yieldIfOver(step + steps / 2);
-            earlyRss = step + steps / 2 == steps / 10 ? HostHog.residentBytes() : earlyRss;
-            before = step == 0 ? Totals.now() : before;
-            long start = System.nanoTime();
-            checksum = Tiny.mix(checksum, work.step());
-            if (listener != null) {
-                MemoryTrainingListener.collectMemoryInfo(listener);
-            }
-            nanos[Math.max(0, step)] = System.nanoTime() - start;
-        }
-        Totals after = Totals.now();
-        turn.end();
-        Arrays.sort(nanos);
-        double count = nanos.length;
-        System.out.printf(
-                Locale.ROOT,
-                "RESULT checksum=%016x p10_us=%.1f mean_us=%.1f cpu_us=%.1f garbage_bytes=%.0f collections=%.2f rss_early_bytes=%d rss_bytes=%d%n",
-                checksum,
-                nanos[nanos.length / 10] / 1e3,
-                LongStream.of(nanos).sum() / 1e3 / count,
-                (after.cpu - before.cpu) / 1e3 / count,
-                (after.garbage - before.garbage) / count,
-                (after.collections - before.collections) * 10_000 / count,
-                earlyRss,
-                HostHog.residentBytes());
     }
 }
