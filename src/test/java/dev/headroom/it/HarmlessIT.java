@@ -38,7 +38,8 @@ class HarmlessIT {
     private static List<String> outcome(Outcome run) {
         assertThat(run.succeeded().results()).isNotEmpty();
         return run.results().stream()
-                .map(line -> line.replaceAll(" (\\w+_(us|ms)|rss_\\w+|per_second|garbage_\\w+|collections)=\\S+", ""))
+                .map(line ->
+                        line.replaceAll(" (\\w+_(us|ms)|rss_\\w+|per_second|garbage_\\w+|collections|faults)=\\S+", ""))
                 .toList();
     }
 
@@ -192,10 +193,14 @@ class HarmlessIT {
     }
 
     @Test
-    void aLeakOfNativeTensorsDoesNotFillTheHeap() throws Exception {
-        Outcome run = Jvm.in(folder).flags("-Xmx40m").run("Hosts.droppedArrays").clean();
+    void aLeakOfNativeTensorsNeitherFillsTheHeapNorMisleadsOtherRules() throws Exception {
+        Outcome run = Jvm.in(folder)
+                .flags("-Xmx40m")
+                .run("Hosts.trainingAfterDroppedArrays")
+                .clean();
 
         assertThat(run.err()).containsOnlyOnce("further ones are not followed");
+        assertThat(run.warnings()).doesNotContain("train-mode-validation", "grad-in-validation");
     }
 
     @Test

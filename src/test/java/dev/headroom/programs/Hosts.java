@@ -7,8 +7,13 @@ import ai.djl.ndarray.NDArray;
 import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.types.DataType;
 import ai.djl.ndarray.types.Shape;
+import ai.djl.nn.Block;
+import ai.djl.nn.norm.Dropout;
 import ai.djl.pytorch.engine.PtNDArray;
 import ai.djl.pytorch.engine.PtNDManager;
+import ai.djl.training.DefaultTrainingConfig;
+import ai.djl.training.GradientCollector;
+import ai.djl.training.loss.Loss;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -89,10 +94,29 @@ final class Hosts {
     }
 
     /** DJL's wrappers go to the collector, so this leak takes no heap of the application's. */
-    static void droppedArrays() {
+    private static void dropArrays() {
         try (NDManager manager = NDManager.newBaseManager()) {
             for (int i = 0; i < 600_000; i++) {
                 manager.create(new Shape(1)).detach();
+            }
+        }
+    }
+
+    static void trainingAfterDroppedArrays() {
+        Block block = Net.mlp(16, 1).add(Dropout.builder().build());
+        try (Net net = new Net(16, block, new DefaultTrainingConfig(Loss.l1Loss()))) {
+            net.train(5, 4);
+            dropArrays();
+            for (int step = 0; step < 5; step++) {
+                try (NDManager batch = net.scope();
+                        GradientCollector collector = net.trainer.newGradientCollector()) {
+                    NDArray loss = batch.zeros(new Shape());
+                    for (int part = 0; part < 4; part++) {
+                        loss = loss.add(net.forward(net.input(batch, 4)).mean());
+                    }
+                    collector.backward(loss);
+                }
+                net.trainer.step();
             }
         }
     }
