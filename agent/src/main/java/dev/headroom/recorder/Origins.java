@@ -25,7 +25,10 @@ final class Origins {
 
     private final Framework framework;
     private final Budget budget = new Budget(600, 100);
+
+    /** By the JDK's frames, since our own are records, whose hashCode is generated on first use and slows the start. */
     private final Map<List<StackTraceElement>, Origin> known = new ConcurrentHashMap<>();
+
     private final Set<Object> suspicious = ConcurrentHashMap.newKeySet();
     private final int[] sizesSeen = new int[4 * Long.SIZE];
     private int setUpSamples = SET_UP_SAMPLES;

@@ -83,16 +83,20 @@ public final class Updates {
     }
 
     void endRound(Lane lane) {
+        endRoundOfDeadThread(lane);
+        if (lane.round.isOpen()) {
+            recordRound(lane);
+            lane.round.close();
+        }
+    }
+
+    private void endRoundOfDeadThread(Lane current) {
         Lane other = roundLane;
-        if (other != null && other != lane && other.hasEnded()) {
+        if (other != null && other != current && other.hasEnded()) {
             synchronized (meter) {
                 finish();
                 roundLane = null;
             }
-        }
-        if (lane.round.isOpen()) {
-            recordRound(lane);
-            lane.round.close();
         }
     }
 

@@ -43,7 +43,9 @@ final class Suspicion {
 
     /** Takes the step's figure. Returns whether it has now risen often enough, since the first census, for a second one. */
     boolean advance(Step step, long value, boolean urgent) {
-        if (!isComparable(step)) {
+        boolean stale = followsValidation(step);
+        count(step);
+        if (stale) {
             return false;
         }
         if (!floors.add(value)) {
@@ -80,23 +82,25 @@ final class Suspicion {
         restsUntil = 0;
     }
 
-    private boolean isComparable(Step step) {
+    /** The low point of the first train step after a validation pass lies before that pass. */
+    private boolean followsValidation(Step step) {
+        return step.kind() == Kind.TRAIN
+                && step.step() > 1
+                && sinceTrainStep >= RECORDS_OF_A_PASS
+                && lastPass < RECORDS_OF_A_PASS;
+    }
+
+    private void count(Step step) {
         steps[step.kind().ordinal()] = step.step();
         if (!hasSteps && step.kind() != Kind.TICK) {
             // What was built before the first step is the model and the data.
             hasSteps = true;
             settle();
         }
-        // The low point of the first train step after a validation pass lies before that pass.
-        boolean stale = step.kind() == Kind.TRAIN
-                && step.step() > 1
-                && sinceTrainStep >= RECORDS_OF_A_PASS
-                && lastPass < RECORDS_OF_A_PASS;
         if (step.kind() == Kind.TRAIN) {
             lastPass = sinceTrainStep;
         }
         sinceTrainStep = step.kind() == Kind.TRAIN ? 0 : sinceTrainStep + 1;
-        return !stale;
     }
 
     private void begin(Step step, Census census, int risesToJudge) {
