@@ -24,6 +24,10 @@ final class Censuses {
     private static final long ROUTINE_MICROS = TimeUnit.MINUTES.toMicros(10);
 
     final Budget budget = new Budget(800, 200);
+    final Workers workers;
+
+    /** So that a long leak, which keeps the rules asking, leaves time for the census at its end. */
+    private final Budget forFailures = new Budget(800, 200);
 
     /** Whether a forward has recorded a graph since the last backward. */
     volatile boolean graphsPending;
@@ -61,6 +65,7 @@ final class Censuses {
         this.tensors = tensors;
         this.steps = steps;
         this.records = records;
+        workers = new Workers(meter, tensors);
     }
 
     /** At a point where steps tend to be fullest. Returns whether the devices have reached a new height. */
@@ -83,7 +88,8 @@ final class Censuses {
     /** As a step begins: now and then, and whenever what outlives the steps has changed. */
     void considerBetween() {
         boolean due = meter.time() >= nextRoutineTime;
-        for (int i = 0; i < meter.gauges().size(); i++) {
+        // Other threads' requests change it all the time.
+        for (int i = 0; i < meter.gauges().size() && !meter.isAnyInAModel(); i++) {
             due |= differs(meter.gauges().get(i).retained, between[i]);
         }
         if (due && budget.hasPlenty()) {
@@ -110,7 +116,7 @@ final class Censuses {
     }
 
     void atFailure() {
-        if (budget.hasAny()) {
+        if (forFailures.hasAny()) {
             take(Moment.FAILURE);
         }
     }
@@ -121,7 +127,7 @@ final class Censuses {
             return null;
         }
         long start = System.nanoTime();
-        Ownership ownership = new Ownership(tensors, allocators, framework);
+        Ownership ownership = new Ownership(tensors, allocators, framework, workers.underWaySince());
         HostMemory host = meter.freshHost();
 
         Census census = new Census(
@@ -135,7 +141,7 @@ final class Censuses {
                 ownership.families(),
                 ownership.largest(),
                 tensors.buffers.sites());
-        budget.spentSince(start);
+        (moment == Moment.FAILURE ? forFailures : budget).spentSince(start);
         records.accept(census);
         return census;
     }

@@ -31,6 +31,16 @@ public final class Evidence implements Inquiry {
     }
 
     @Override
+    public int otherWorkers() {
+        return recorder.censuses.workers.others();
+    }
+
+    @Override
+    public boolean isAnotherThreadInAModel() {
+        return recorder.meter.isAnyInAModel();
+    }
+
+    @Override
     public List<String> currentLine() {
         return Origin.lines(recorder.origins.here());
     }

@@ -9,12 +9,15 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What one thread is in the middle of. Other threads touch only its phase, peaks, spans and round, under the meter's lock. */
+/** What one thread is in the middle of. Other threads touch only its phase, peaks, spans, round and work, under the meter's lock. */
 final class Lane extends WeakReference<Thread> {
     private static final int MAX_SPANS = 32;
 
+    final int thread = (int) Thread.currentThread().getId();
+
     Phase phase = Phase.NONE;
     long phaseStart;
+    long phaseEnd;
 
     /** Each device's peak during the phase. */
     long[] peaks = new long[2];
@@ -54,15 +57,20 @@ final class Lane extends WeakReference<Thread> {
     BlockProfile profile;
 
     final UpdateRound round = new UpdateRound();
+    final Workers.State work = new Workers.State();
     final GraphWatch.State graphs = new GraphWatch.State();
 
     Lane() {
         super(Thread.currentThread());
     }
 
+    boolean isCurrent() {
+        return refersTo(Thread.currentThread());
+    }
+
     boolean hasEnded() {
-        Thread thread = get();
-        return thread == null || !thread.isAlive();
+        Thread owner = get();
+        return owner == null || !owner.isAlive();
     }
 
     /** The updates of one round make one span. Of a very long step, the last phases are kept. */

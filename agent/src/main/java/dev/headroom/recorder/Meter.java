@@ -161,7 +161,8 @@ final class Meter {
             busy.remove(lane);
             lane.phase = Phase.NONE;
         }
-        return new Step.Span(phase, lane.phaseStart, time() - lane.phaseStart, usages(lane));
+        lane.phaseEnd = time();
+        return new Step.Span(phase, lane.phaseStart, lane.phaseEnd - lane.phaseStart, usages(lane));
     }
 
     /** With the lane's peaks, or else those since the last step. */
@@ -180,6 +181,15 @@ final class Meter {
 
     int busyLanes() {
         return busy.size();
+    }
+
+    boolean isAnyInAModel() {
+        for (int i = 0; i < busy.size(); i++) {
+            if (!busy.get(i).phase.isCheckpoint()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** A save or load is the likeliest place to die in, so it goes before what other threads do. */

@@ -22,6 +22,7 @@ final class Ownership {
 
     private final Tensors tensors;
     private final ManagerTree tree;
+    private final Map<Integer, Long> underWaySince;
     private final Map<List<?>, Group> groups = new LinkedHashMap<>();
     private final Map<Integer, Long> gradients = new HashMap<>();
     private final List<Owned> owned = new ArrayList<>();
@@ -30,6 +31,7 @@ final class Ownership {
             long handle,
             long serial,
             long born,
+            int thread,
             int device,
             Keeper keeper,
             @Nullable Origin origin,
@@ -50,6 +52,7 @@ final class Ownership {
         final int device;
         final Sites sites = new Sites();
         long settled;
+        long underWay;
 
         Group(Keeper keeper, String manager, int device) {
             this.keeper = keeper;
@@ -59,12 +62,20 @@ final class Ownership {
 
         Holder toHolder() {
             return new Holder(
-                    keeper, manager, Allocators.name(device), sites.bytes(), settled, sites.count(), sites.toList());
+                    keeper,
+                    manager,
+                    Allocators.name(device),
+                    sites.bytes(),
+                    settled,
+                    sites.count(),
+                    underWay,
+                    sites.toList());
         }
     }
 
-    Ownership(Tensors tensors, Allocators allocators, Framework framework) {
+    Ownership(Tensors tensors, Allocators allocators, Framework framework, Map<Integer, Long> underWaySince) {
         this.tensors = tensors;
+        this.underWaySince = underWaySince;
         List<Array> arrays = new ArrayList<>();
         long[] found = new long[Allocators.INSPECTION_LENGTH];
         tensors.table.forEach(tensor -> {
@@ -73,6 +84,7 @@ final class Ownership {
                     tensor.handle,
                     tensor.serial,
                     tensor.born,
+                    tensor.thread,
                     tensor.device,
                     tensor.keeper,
                     tensor.origin,
@@ -120,7 +132,11 @@ final class Ownership {
 
     private void assign(Array array, Group group, long bytes) {
         group.sites.add(array.origin, bytes, () -> tensors.describe(array.handle, array.serial));
-        group.settled += array.born < tensors.age ? bytes : 0;
+        if (array.born >= underWaySince.getOrDefault(array.thread, Long.MAX_VALUE)) {
+            group.underWay++;
+        } else if (array.born < tensors.age) {
+            group.settled += bytes;
+        }
         if (bytes > 0) {
             owned.add(new Owned(array, group));
         }

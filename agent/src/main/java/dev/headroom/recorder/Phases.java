@@ -40,6 +40,7 @@ final class Phases {
 
     /** A model's forward begins. The first steps are profiled, and the one after a new peak. Callers hold the meter's lock. */
     void enterModel(Lane lane, Kind kind) {
+        censuses.workers.forwardBegins(lane);
         if (lane.spans.isEmpty()) {
             censuses.considerBetween();
         }
@@ -68,7 +69,7 @@ final class Phases {
         }
         synchronized (meter) {
             Step.Span span = meter.endPhase(lane);
-            if (span.phase() != Phase.SAVE && span.phase() != Phase.LOAD) {
+            if (!span.phase().isCheckpoint()) {
                 lane.add(span);
                 lane.hasPasses |= span.phase() == Phase.BACKWARD;
             }

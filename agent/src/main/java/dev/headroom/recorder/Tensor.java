@@ -12,6 +12,9 @@ final class Tensor extends Footprint {
     /** The number of step records before it was made. */
     long born;
 
+    /** The id of the thread that made it, or 0 if that was not seen. */
+    int thread;
+
     /** {@code MANAGER} stands for detached too: only a census can tell them apart. */
     Census.Keeper keeper = Census.Keeper.MANAGER;
 

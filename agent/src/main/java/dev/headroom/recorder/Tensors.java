@@ -63,6 +63,7 @@ public final class Tensors {
                 tensor.keeper = Keeper.SAVE;
                 copies.addAndGet(tensor.bytes);
             }
+            tensor.thread = lane.thread;
             lane.newDevice = tensor.device;
             lane.newBytes = tensor.bytes;
         }
@@ -77,6 +78,7 @@ public final class Tensors {
         }
         Tensor tensor = stripe.add(handle);
         tensor.born = age;
+        tensor.thread = 0;
         tensor.origin = null;
         allocators.opened(tensor, onBuffer);
         return tensor;

@@ -6,7 +6,6 @@ import dev.headroom.trace.CheckpointEnd;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;
-import dev.headroom.trace.Phase;
 import dev.headroom.trace.Pulse;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
@@ -97,8 +96,7 @@ final class Timeline implements Consumer<TraceRecord> {
             }
         } else if (record instanceof Pulse pulse) {
             // It belongs to the checkpoint that is running, or to the step that is yet to end.
-            Point point = pointAt(
-                    position() + (pulse.phase() == Phase.SAVE || pulse.phase() == Phase.LOAD ? 0 : 1), pulse.host());
+            Point point = pointAt(position() + (pulse.phase().isCheckpoint() ? 0 : 1), pulse.host());
             pulse.devices()
                     .forEach(device -> point.devices.merge(
                             device.name(), new Levels(-1, device.peak(), device.reserved(), -1, -1), Levels::max));

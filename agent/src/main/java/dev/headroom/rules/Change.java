@@ -99,7 +99,7 @@ record Change(Census before, Census after) {
                         && old.manager().equals(now.manager())
                         && old.device().equals(now.device()))
                 .findFirst()
-                .orElse(new Holder(now.keeper(), now.manager(), now.device(), 0, 0, 0, List.of()));
+                .orElse(new Holder(now.keeper(), now.manager(), now.device(), 0, 0, 0, 0, List.of()));
         String opened = find(after, now.manager()).filter(family -> family.open() == 1).stream()
                 .flatMap(family -> family.sites().stream())
                 .map(Site::line)
@@ -110,7 +110,7 @@ record Change(Census before, Census after) {
                 now.manager(),
                 opened,
                 now.settled() - then.settled(),
-                now.arrays() - then.arrays(),
+                now.lastingArrays() - then.lastingArrays(),
                 0,
                 rootsFirst(grown(then.sites(), now.sites())));
     }

@@ -4,6 +4,7 @@ import static dev.headroom.support.Sizes.KIB;
 
 import dev.headroom.rules.Change.Culprit;
 import dev.headroom.trace.Census;
+import dev.headroom.trace.Census.Holder;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Step;
@@ -21,22 +22,37 @@ final class HandleLeak implements Rule {
     private final Findings findings;
     private final Inquiry inquiry;
     private final Suspicion suspicion;
+    private final Lasting handles;
 
     HandleLeak(Findings findings, Inquiry inquiry) {
         this.findings = findings;
         this.inquiry = inquiry;
         suspicion = new Suspicion(inquiry, 1, NOTABLE_HANDLES / 2);
+        handles = new Lasting(inquiry, 1, this::lastingHandles);
     }
 
     @Override
     public void see(TraceRecord record) {
-        if (record instanceof Step step && suspicion.advance(step, step.arrays() + step.managers(), false)) {
+        if (!(record instanceof Step step)) {
+            return;
+        }
+        handles.see(step, step.arrays() + step.managers(), suspicion.isStillRising());
+        if (suspicion.advance(step, handles.value(), false)) {
             if (suspicion.growth() >= NOTABLE_HANDLES && suspicion.rises() >= NOTABLE_RISES) {
                 inquiry.census()
                         .ifPresent(census -> judge(step, suspicion.start().orElseThrow(), census));
             }
             suspicion.postpone();
         }
+    }
+
+    /** Each thread may have one manager of each family open, be it a request's or its own predictor's. */
+    private long lastingHandles(Census census) {
+        int others = inquiry.otherWorkers();
+        return census.holders().stream().mapToLong(Holder::lastingArrays).sum()
+                + census.managers().stream()
+                        .mapToLong(family -> Math.max(1, family.open() - others))
+                        .sum();
     }
 
     private void judge(Step step, Suspicion.Start start, Census census) {

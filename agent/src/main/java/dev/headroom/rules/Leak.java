@@ -6,6 +6,7 @@ import static dev.headroom.support.Sizes.MIB;
 import dev.headroom.rules.Change.Culprit;
 import dev.headroom.support.Sizes;
 import dev.headroom.trace.Census;
+import dev.headroom.trace.Census.Holder;
 import dev.headroom.trace.Census.How;
 import dev.headroom.trace.Census.Keeper;
 import dev.headroom.trace.Census.Split;
@@ -18,6 +19,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -39,24 +41,57 @@ final class Leak implements PerDevice.DeviceRule {
     private final Findings findings;
     private final Inquiry inquiry;
     private final Suspicion suspicion;
+    private final Lasting retained;
     private final Map<String, Standing> standing = new LinkedHashMap<>();
     private final List<Standing> watched = new ArrayList<>();
     private @Nullable Step lastStep;
     private @Nullable DeviceMemory lastDevice;
+    private long inNoArray;
 
     Leak(Findings findings, Inquiry inquiry) {
         this.findings = findings;
         this.inquiry = inquiry;
         suspicion = new Suspicion(inquiry, RISE, MIB);
+        retained = new Lasting(inquiry, RISE, this::lastingBytes);
     }
 
     @Override
     public void see(Step step, DeviceMemory device) {
         lastStep = step;
         lastDevice = device;
+        retained.see(step, device.retained(), suspicion.isStillRising() || !watched.isEmpty());
+        if (retained.isFresh() && inquiry.seesAllArrays()) {
+            clearLevelledOff(step, device);
+        }
+        boolean large = suspicion.growth() > device.room(step.host()) / 10;
+        if (large) {
+            suspicion.endRest();
+        }
+        if (suspicion.advance(step, retained.value(), large && step.kind() != Kind.TICK)) {
+            if (suspicion.growth() >= COSTLY_BYTES) {
+                inquiry.census().ifPresent(census -> judge(step, device, census, false));
+            } else {
+                suspicion.postpone();
+            }
+        }
+    }
+
+    private long lastingBytes(Census census) {
+        String device = Objects.requireNonNull(lastDevice).name();
+        if (!inquiry.isAnotherThreadInAModel()) {
+            inNoArray = census.split(device).map(Split::other).orElse(0L);
+        }
+        return inNoArray
+                + census.holders().stream()
+                        .filter(holder -> holder.device().equals(device))
+                        .mapToLong(Holder::settled)
+                        .sum();
+    }
+
+    private void clearLevelledOff(Step step, DeviceMemory device) {
         for (int i = watched.size() - 1; i >= 0; i--) {
             Standing leak = watched.get(i);
-            if (inquiry.seesAllArrays() && leak.hasLevelledOff(step, device.retained())) {
+            if (leak.hasLevelledOff(step, retained.value())) {
                 watched.remove(i);
                 suspicion.settle();
                 standing.remove(leak.subject());
@@ -64,18 +99,7 @@ final class Leak implements PerDevice.DeviceRule {
                         NAME,
                         device.name(),
                         leak.subject(),
-                        "the growth levelled off at " + Sizes.format(device.retained()));
-            }
-        }
-        boolean large = suspicion.growth() > device.room(step.host()) / 10;
-        if (large) {
-            suspicion.endRest();
-        }
-        if (suspicion.advance(step, device.retained(), large && step.kind() != Kind.TICK)) {
-            if (suspicion.growth() >= COSTLY_BYTES) {
-                inquiry.census().ifPresent(census -> judge(step, device, census, false));
-            } else {
-                suspicion.postpone();
+                        "the growth levelled off at " + Sizes.format(retained.value()));
             }
         }
     }
@@ -99,7 +123,7 @@ final class Leak implements PerDevice.DeviceRule {
                 .filter(culprit -> culprit.bytes() > floorRise / 4 && !isExplained(culprit, change, device.name()))
                 .sorted(Comparator.comparingLong(Culprit::bytes).reversed())
                 .toList();
-        long unseen = change.growth(device.name(), Split::other);
+        long unseen = inquiry.isAnotherThreadInAModel() ? 0 : change.growth(device.name(), Split::other);
         Pace pace = Pace.of(step, start, suspicion);
         if (culprits.isEmpty()
                 && (failed
@@ -156,11 +180,11 @@ final class Leak implements PerDevice.DeviceRule {
             Step step, DeviceMemory device, Optional<Culprit> culprit, Pace pace, long grown, Suspicion.Start start) {
         String subject = culprit.map(found -> found.keeper() + found.manager()).orElse("");
         Standing leak = standing.computeIfAbsent(subject, key -> {
-            watched.add(new Standing(key, device.retained() - suspicion.growth(), findings.trainStep() == 0));
+            watched.add(new Standing(key, retained.value() - suspicion.growth(), findings.trainStep() == 0));
             return watched.get(watched.size() - 1);
         });
         long rises = Math.max(1, suspicion.rises() - start.rises());
-        long bytes = leak.grew(pace, grown, rises, suspicion.longestFlat(), device.retained());
+        long bytes = leak.grew(pace, grown, rises, suspicion.longestFlat(), retained.value());
         Blame blame = culprit.map(found -> Blame.of(found, pace::rate))
                 .orElse(new Blame(
                         "in memory that no open array refers to, so autograd or native code holds it",

@@ -62,7 +62,7 @@ final class OutOfMemory implements Rule {
                     Sizes.format(message.request()) + " is requested, and the host has "
                             + Sizes.format(Math.max(0, host.room())) + " left of " + Sizes.format(limit),
                     diagnosis.fix());
-        } else if (failure.phase() == Phase.SAVE || failure.phase() == Phase.LOAD) {
+        } else if (failure.phase().isCheckpoint()) {
             Finding predicted = findings.worst(CheckpointSpike.NAME, device);
             diagnosis = predicted == null
                     ? diagnosis

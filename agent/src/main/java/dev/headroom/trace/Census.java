@@ -104,7 +104,8 @@ public record Census(
      * The open arrays of one keeper on one device. Each storage counts once, for its oldest array.
      *
      * @param manager the {@link Family} that they are attached to, where that is what keeps them
-     * @param settled the bytes that are older than the current step
+     * @param settled the bytes that are older than the current step, and not under way
+     * @param underWay where several threads run models, how many of the arrays may belong to their current requests
      */
     public record Holder(
             Keeper keeper,
@@ -113,7 +114,12 @@ public record Census(
             long bytes,
             long settled,
             long arrays,
-            List<Site> sites) {}
+            @Sparse long underWay,
+            List<Site> sites) {
+        public long lastingArrays() {
+            return arrays - underWay;
+        }
+    }
 
     /** The open managers that share a path of names, such as {@code model > trainer > batch}. */
     public record Family(String path, long open, List<Site> sites) {

@@ -14,6 +14,12 @@ public interface Inquiry {
     /** False while so many arrays are open that further ones go uncounted, and a figure may only look flat. */
     boolean seesAllArrays();
 
+    /** How many other live threads have run a model. Each may keep managers open for its requests. */
+    int otherWorkers();
+
+    /** There it holds memory that is in no array. */
+    boolean isAnotherThreadInAModel();
+
     /** The user's line that the current thread is on, if it has one. */
     List<String> currentLine();
 }

@@ -15,6 +15,10 @@ public enum Phase {
     SAVE,
     LOAD;
 
+    public boolean isCheckpoint() {
+        return this == SAVE || this == LOAD;
+    }
+
     @Override
     public String toString() {
         return name().toLowerCase(Locale.ROOT);

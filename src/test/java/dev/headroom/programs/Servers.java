@@ -1,0 +1,154 @@
+package dev.headroom.programs;
+
+import ai.djl.Model;
+import ai.djl.inference.Predictor;
+import ai.djl.ndarray.NDArray;
+import ai.djl.ndarray.NDList;
+import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.types.DataType;
+import ai.djl.ndarray.types.Shape;
+import ai.djl.translate.NoopTranslator;
+import ai.djl.translate.TranslateException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+
+/** Many threads predict from one model, so that the requests under way hold most of the memory. */
+final class Servers {
+    private static final int WIDTH = 128;
+    private static final int REQUESTS = 500;
+    private static final int REQUESTS_PER_NEW_THREAD = 8;
+    private static final int MANY_THREADS = 40;
+
+    /** With more, a census on two cores can be kept waiting until the agent's budget for them is spent. */
+    private static final int SOME_THREADS = 10;
+
+    private Servers() {}
+
+    static void steadyLoad() throws Exception {
+        try (Model model = deepModel()) {
+            serve(model, 512, MANY_THREADS, 0, output -> {});
+        }
+    }
+
+    static void risingLoad() throws Exception {
+        try (Model model = deepModel()) {
+            serve(model, 512, MANY_THREADS, REQUESTS_PER_NEW_THREAD, output -> {});
+        }
+    }
+
+    /** What such a request holds is in no array. */
+    static void risingLoadOnTorchScript() throws Exception {
+        Script.write(Path.of("net.pt"), WIDTH);
+        try (Model model = Model.newInstance("net")) {
+            model.load(Path.of("net.pt"));
+            serve(model, 16_384, MANY_THREADS, REQUESTS_PER_NEW_THREAD, output -> {});
+        }
+    }
+
+    static void threadPerRequest() throws Exception {
+        Semaphore admitted = new Semaphore(1);
+        List<FutureTask<?>> requests = new ArrayList<>();
+        try (Model model = deepModel()) {
+            for (int i = 0; i < REQUESTS; i++) {
+                admitted.release(
+                        i % REQUESTS_PER_NEW_THREAD == 0 && i < REQUESTS_PER_NEW_THREAD * MANY_THREADS ? 1 : 0);
+                admitted.acquire();
+                requests.add(start(() -> {
+                    try (Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
+                        answer(model, predictor, 512, output -> {});
+                    } finally {
+                        admitted.release();
+                    }
+                    return null;
+                }));
+            }
+            await(requests);
+        }
+    }
+
+    static void keptOutputs() throws Exception {
+        try (Model model = deepModel()) {
+            serveSome(model, output -> output.attach(model.getNDManager())); // CULPRIT keptOutputs
+        }
+    }
+
+    static void unclosedReplies() throws Exception {
+        try (Model model = deepModel()) {
+            serveSome(model, output -> {
+                NDManager reply = model.getNDManager().newSubManager(); // CULPRIT unclosedReplies
+                output.attach(reply);
+            });
+        }
+    }
+
+    static void keptScalars() throws Exception {
+        try (Model model = deepModel()) {
+            serveSome(model, output -> {
+                for (int i = 0; i < 10; i++) {
+                    model.getNDManager().create(i); // CULPRIT keptScalars
+                }
+            });
+        }
+    }
+
+    private static Model deepModel() {
+        Model model = Model.newInstance("net");
+        model.setBlock(Net.mlp(WIDTH, 16));
+        model.getBlock().initialize(model.getNDManager(), DataType.FLOAT32, new Shape(1, WIDTH));
+        model.getBlock().freezeParameters(true);
+        return model;
+    }
+
+    private static void serveSome(Model model, Consumer<NDArray> use) throws Exception {
+        serve(model, 512, SOME_THREADS, REQUESTS_PER_NEW_THREAD, use);
+    }
+
+    private static void serve(Model model, int rows, int threads, int requestsPerNewThread, Consumer<NDArray> use)
+            throws Exception {
+        AtomicInteger left = new AtomicInteger(REQUESTS);
+        Semaphore answered = new Semaphore(0);
+        List<FutureTask<?>> clients = new ArrayList<>();
+        for (int i = 0; i < threads; i++) {
+            clients.add(start(() -> {
+                try (Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
+                    while (left.getAndDecrement() > 0) {
+                        answer(model, predictor, rows, use);
+                        answered.release();
+                    }
+                } finally {
+                    answered.release(REQUESTS);
+                }
+                return null;
+            }));
+            answered.acquire(requestsPerNewThread);
+        }
+        await(clients);
+    }
+
+    private static void answer(Model model, Predictor<NDList, NDList> predictor, int rows, Consumer<NDArray> use)
+            throws TranslateException {
+        try (NDManager scope = model.getNDManager().newSubManager()) {
+            use.accept(predictor
+                    .predict(new NDList(scope.ones(new Shape(rows, WIDTH))))
+                    .head());
+        }
+    }
+
+    private static FutureTask<?> start(Callable<?> work) {
+        FutureTask<?> task = new FutureTask<>(work);
+        new Thread(task).start();
+        return task;
+    }
+
+    private static void await(List<FutureTask<?>> tasks) throws Exception {
+        for (FutureTask<?> task : tasks) {
+            task.get();
+        }
+    }
+}
