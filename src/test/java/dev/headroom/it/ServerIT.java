@@ -25,7 +25,14 @@ class ServerIT {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"steadyLoad", "risingLoad", "risingLoadOnTorchScript", "threadPerRequest"})
+    @ValueSource(
+            strings = {
+                "steadyLoad",
+                "risingLoad",
+                "risingLoadOnTorchScript",
+                "threadPerRequest",
+                "growingSessionsAfterARush"
+            })
     void requestsUnderWayAreNoLeak(String scenario) throws Exception {
         assertThat(serve(scenario).all(Finding.class)).isEmpty();
     }
@@ -33,6 +40,7 @@ class ServerIT {
     @ParameterizedTest
     @CsvSource({
         "keptOutputs, leak, left on the model's manager",
+        "keptByIdlePool, leak, left on the model's manager",
         "unclosedReplies, leak, opened and never closed",
         "keptScalars, handle-leak, left on the model's manager"
     })
@@ -40,7 +48,7 @@ class ServerIT {
         Outcome run = serve(scenario);
 
         assertThat(run.all(Finding.class)).extracting(Finding::rule).containsOnly(rule);
-        assertThat(run.finding(rule).sites()).containsAnyElementsOf(Jvm.culprits(scenario));
+        assertThat(run.finding(rule).sites()).first().isIn(Jvm.culprits(scenario));
         assertThat(run.finding(rule).detail()).contains(detail);
         assertThat(run.all(Cleared.class)).isEmpty();
     }

@@ -13,6 +13,8 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -94,6 +96,40 @@ final class Servers {
                     model.getNDManager().create(i); // CULPRIT keptScalars
                 }
             });
+        }
+    }
+
+    /** Each request is on another thread of a large pool, and none overlaps the next. */
+    static void keptByIdlePool() throws Exception {
+        ExecutorService pool = Executors.newFixedThreadPool(MANY_THREADS);
+        try (Model model = deepModel();
+                Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
+            Consumer<NDArray> keep = output -> output.attach(model.getNDManager()); // CULPRIT keptByIdlePool
+            for (int i = 0; i < MANY_THREADS; i++) {
+                pool.submit(() -> {
+                            answer(model, predictor, 2048, keep);
+                            return null;
+                        })
+                        .get();
+            }
+        } finally {
+            pool.shutdown();
+        }
+    }
+
+    /** After one rush, ever longer texts: each keeps a scope over four forwards, and so reaches a new height. */
+    static void growingSessionsAfterARush() throws Exception {
+        try (Model model = deepModel();
+                Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
+            serve(model, 8, SOME_THREADS, 0, output -> {});
+            for (int text = 1; text <= 30; text++) {
+                try (NDManager session = model.getNDManager().newSubManager()) {
+                    session.ones(Net.mebibytes(4 * text));
+                    for (int part = 0; part < 4; part++) {
+                        answer(model, predictor, 8, output -> {});
+                    }
+                }
+            }
         }
     }
 

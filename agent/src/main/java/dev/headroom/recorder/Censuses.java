@@ -26,8 +26,8 @@ final class Censuses {
     final Budget budget = new Budget(800, 200);
     final Workers workers;
 
-    /** So that a long leak, which keeps the rules asking, leaves time for the census at its end. */
-    private final Budget forFailures = new Budget(800, 200);
+    /** Apart, since a leak in a server keeps this one spent, and the other rules and a failure still need theirs. */
+    private final Budget routineBudget = new Budget(800, 200);
 
     /** Whether a forward has recorded a graph since the last backward. */
     volatile boolean graphsPending;
@@ -81,7 +81,7 @@ final class Censuses {
         for (int i = 0; i < meter.gauges().size(); i++) {
             atPeak[i] = Math.max(atPeak[i], meter.gauges().get(i).now.allocated);
         }
-        take(Moment.PEAK);
+        take(Moment.PEAK, budget);
         return higher;
     }
 
@@ -89,7 +89,7 @@ final class Censuses {
     void considerBetween() {
         boolean due = meter.time() >= nextRoutineTime;
         // Other threads' requests change it all the time.
-        for (int i = 0; i < meter.gauges().size() && !meter.isAnyInAModel(); i++) {
+        for (int i = 0; i < meter.gauges().size() && !meter.isAnotherThreadInAModel(); i++) {
             due |= differs(meter.gauges().get(i).retained, between[i]);
         }
         if (due && budget.hasPlenty()) {
@@ -98,7 +98,7 @@ final class Censuses {
             for (int i = 0; i < meter.gauges().size(); i++) {
                 between[i] = meter.gauges().get(i).retained;
             }
-            take(Moment.BETWEEN);
+            take(Moment.BETWEEN, budget);
         }
     }
 
@@ -106,22 +106,30 @@ final class Censuses {
         return Math.abs(now - then) > MIB + then / 10;
     }
 
-    /** Rules that ask at the same step share one. */
     Optional<Census> forRule() {
-        if (forRulesAge != tensors.age) {
-            forRules = budget.hasAny() ? take(Moment.SUSPICION) : null;
+        return forRule(budget);
+    }
+
+    Optional<Census> forRoutine() {
+        return forRule(routineBudget);
+    }
+
+    /** Rules that ask at the same step share one. */
+    private Optional<Census> forRule(Budget payer) {
+        if (forRulesAge != tensors.age && payer.hasAny()) {
+            forRules = take(Moment.SUSPICION, payer);
             forRulesAge = tensors.age;
         }
-        return Optional.ofNullable(forRules);
+        return Optional.ofNullable(forRulesAge == tensors.age ? forRules : null);
     }
 
     void atFailure() {
-        if (forFailures.hasAny()) {
-            take(Moment.FAILURE);
+        if (budget.hasAny()) {
+            take(Moment.FAILURE, budget);
         }
     }
 
-    private @Nullable Census take(Moment moment) {
+    private @Nullable Census take(Moment moment, Budget payer) {
         if (!tensors.canBeInspected()) {
             explainRefusal(moment);
             return null;
@@ -141,7 +149,7 @@ final class Censuses {
                 ownership.families(),
                 ownership.largest(),
                 tensors.buffers.sites());
-        (moment == Moment.FAILURE ? forFailures : budget).spentSince(start);
+        payer.spentSince(start);
         records.accept(census);
         return census;
     }

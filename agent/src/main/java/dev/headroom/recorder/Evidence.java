@@ -19,6 +19,11 @@ public final class Evidence implements Inquiry {
     }
 
     @Override
+    public Optional<Census> routineCensus() {
+        return recorder.censuses.forRoutine();
+    }
+
+    @Override
     public void suspect(Object rule, boolean suspicious) {
         if (recorder.origins.suspect(rule, suspicious) && recorder.window != null) {
             recorder.window.suspect(rule);
@@ -31,13 +36,18 @@ public final class Evidence implements Inquiry {
     }
 
     @Override
-    public int otherWorkers() {
-        return recorder.censuses.workers.others();
+    public boolean haveStepsOverlapped() {
+        return recorder.censuses.workers.haveOverlapped();
+    }
+
+    @Override
+    public int workers() {
+        return recorder.censuses.workers.count();
     }
 
     @Override
     public boolean isAnotherThreadInAModel() {
-        return recorder.meter.isAnyInAModel();
+        return recorder.meter.isAnotherThreadInAModel();
     }
 
     @Override

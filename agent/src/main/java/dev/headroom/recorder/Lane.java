@@ -9,7 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What one thread is in the middle of. Other threads touch only its phase, peaks, spans, round and work, under the meter's lock. */
+/** What one thread is in the middle of. Other threads touch only its phase, peaks, spans and round, under the meter's lock. */
 final class Lane extends WeakReference<Thread> {
     private static final int MAX_SPANS = 32;
 
@@ -56,8 +56,9 @@ final class Lane extends WeakReference<Thread> {
     @Nullable
     BlockProfile profile;
 
+    Workers.@Nullable Worker worker;
+
     final UpdateRound round = new UpdateRound();
-    final Workers.State work = new Workers.State();
     final GraphWatch.State graphs = new GraphWatch.State();
 
     Lane() {

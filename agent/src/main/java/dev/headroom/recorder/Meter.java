@@ -183,9 +183,9 @@ final class Meter {
         return busy.size();
     }
 
-    boolean isAnyInAModel() {
+    boolean isAnotherThreadInAModel() {
         for (int i = 0; i < busy.size(); i++) {
-            if (!busy.get(i).phase.isCheckpoint()) {
+            if (!busy.get(i).phase.isCheckpoint() && !busy.get(i).isCurrent()) {
                 return true;
             }
         }

@@ -93,6 +93,7 @@ final class Phases {
         if (lane != null && kind == Kind.TRAIN) {
             gatherFromHelpers(lane);
         }
+        censuses.workers.stepEnds();
         steps.end(kind, lane == null ? List.of() : lane.takeSpans(kind), kind == Kind.TRAIN || kind == Kind.EVAL);
         if (kind == Kind.TICK) {
             censuses.considerPeak(false);

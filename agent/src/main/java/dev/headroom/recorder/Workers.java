@@ -1,9 +1,7 @@
 package dev.headroom.recorder;
 
 import dev.headroom.trace.Phase;
-import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 
 /**
@@ -18,17 +16,25 @@ final class Workers {
 
     private final Meter meter;
     private final Tensors tensors;
-    private final List<Lane> lanes = new ArrayList<>();
+
+    /** By thread, since a pool that erases its thread-locals gives one thread many lanes. */
+    private final Map<Integer, Worker> workers = new HashMap<>();
+
     private int pruneAt = FEWEST_TO_PRUNE;
+    private boolean overlapped;
 
     /** What is older is the model and the data, whichever thread made it. */
     private long firstStepAge = Long.MAX_VALUE;
 
-    /** One thread's part: the ages at which its last two forwards began. A request's input is made between them. */
-    static final class State {
-        private boolean listed;
+    /** The ages at which a thread's last two forwards began. A request's input is made between them. */
+    static final class Worker {
+        private Lane lane;
         private long previousForward;
         private long latestForward;
+
+        private Worker(Lane lane) {
+            this.lane = lane;
+        }
     }
 
     Workers(Meter meter, Tensors tensors) {
@@ -37,45 +43,52 @@ final class Workers {
     }
 
     void forwardBegins(Lane lane) {
-        State state = lane.work;
-        state.previousForward = state.latestForward;
-        state.latestForward = tensors.age;
-        if (!state.listed) {
-            state.listed = true;
-            firstStepAge = Math.min(firstStepAge, tensors.age + 1);
-            lanes.add(lane);
-            if (lanes.size() >= pruneAt) {
-                prune();
-            }
+        Worker worker = lane.worker != null ? lane.worker : enlist(lane);
+        worker.previousForward = worker.latestForward;
+        worker.latestForward = tensors.age;
+    }
+
+    private Worker enlist(Lane lane) {
+        if (workers.size() >= pruneAt) {
+            prune();
         }
+        firstStepAge = Math.min(firstStepAge, tensors.age + 1);
+        Worker worker = workers.computeIfAbsent(lane.thread, thread -> new Worker(lane));
+        worker.lane = lane;
+        lane.worker = worker;
+        return worker;
     }
 
     private void prune() {
-        lanes.removeIf(Lane::hasEnded);
-        pruneAt = Math.max(FEWEST_TO_PRUNE, 2 * lanes.size());
+        workers.values().removeIf(worker -> worker.lane.hasEnded());
+        pruneAt = Math.max(FEWEST_TO_PRUNE, 2 * workers.size());
     }
 
-    /** The live ones, besides the current thread. */
-    int others() {
+    void stepEnds() {
+        overlapped = overlapped || meter.isAnotherThreadInAModel();
+    }
+
+    boolean haveOverlapped() {
+        return overlapped;
+    }
+
+    /** The live ones. */
+    int count() {
         prune();
-        int count = 0;
-        for (Lane lane : lanes) {
-            count += lane.isCurrent() ? 0 : 1;
-        }
-        return count;
+        return workers.size();
     }
 
-    /** By thread, the age from which its arrays may belong to the work that it has under way. Empty if it works alone. */
+    /** By thread, the age from which its arrays may belong to the work that it has under way. */
     Map<Integer, Long> underWaySince() {
-        prune();
         Map<Integer, Long> since = new HashMap<>();
-        boolean alone = true;
-        for (Lane lane : lanes) {
-            if (lane.phase != Phase.NONE || meter.time() - lane.phaseEnd < IDLE_MICROS) {
-                since.put(lane.thread, Math.max(firstStepAge, lane.work.previousForward));
-                alone &= lane.isCurrent();
-            }
+        if (overlapped) {
+            prune();
+            workers.forEach((thread, worker) -> {
+                if (worker.lane.phase != Phase.NONE || meter.time() - worker.lane.phaseEnd < IDLE_MICROS) {
+                    since.put(thread, Math.max(firstStepAge, worker.previousForward));
+                }
+            });
         }
-        return alone ? Map.of() : since;
+        return since;
     }
 }

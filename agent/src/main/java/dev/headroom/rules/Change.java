@@ -64,9 +64,10 @@ record Change(Census before, Census after) {
             if (more > 1 && unclosedAncestor(culprits, family.path()).isEmpty()) {
                 List<Site> earlier =
                         find(before, family.path()).map(Family::sites).orElse(List.of());
-                culprits.put(
-                        family.path(),
-                        new Culprit(Keeper.MANAGER, family.path(), "", 0, 0, more, grown(earlier, family.sites())));
+                List<Site> mostFirst = grown(earlier, family.sites()).stream()
+                        .sorted(Comparator.comparingLong(Site::count).reversed())
+                        .toList();
+                culprits.put(family.path(), new Culprit(Keeper.MANAGER, family.path(), "", 0, 0, more, mostFirst));
             }
         }
         for (Holder holder : after.holders()) {

@@ -33,11 +33,9 @@ final class HandleLeak implements Rule {
 
     @Override
     public void see(TraceRecord record) {
-        if (!(record instanceof Step step)) {
-            return;
-        }
-        handles.see(step, step.arrays() + step.managers(), suspicion.isStillRising());
-        if (suspicion.advance(step, handles.value(), false)) {
+        if (record instanceof Step step
+                && handles.read(step, step.arrays() + step.managers(), suspicion.isStillRising())
+                && suspicion.advance(step, handles.value(), false)) {
             if (suspicion.growth() >= NOTABLE_HANDLES && suspicion.rises() >= NOTABLE_RISES) {
                 inquiry.census()
                         .ifPresent(census -> judge(step, suspicion.start().orElseThrow(), census));
@@ -48,10 +46,10 @@ final class HandleLeak implements Rule {
 
     /** Each thread may have one manager of each family open, be it a request's or its own predictor's. */
     private long lastingHandles(Census census) {
-        int others = inquiry.otherWorkers();
+        int workers = inquiry.workers();
         return census.holders().stream().mapToLong(Holder::lastingArrays).sum()
                 + census.managers().stream()
-                        .mapToLong(family -> Math.max(1, family.open() - others))
+                        .mapToLong(family -> Math.max(0, family.open() - workers))
                         .sum();
     }
 

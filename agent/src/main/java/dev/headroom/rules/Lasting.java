@@ -3,6 +3,7 @@ package dev.headroom.rules;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Inquiry;
 import dev.headroom.trace.Step;
+import java.util.Optional;
 import java.util.function.ToLongFunction;
 
 /**
@@ -18,11 +19,10 @@ final class Lasting {
     private final Inquiry inquiry;
     private final long smallestRise;
     private final ToLongFunction<Census> ofCensus;
-    private boolean overlapped;
-    private long highest;
     private long value;
-    private long staleSteps;
-    private long readAt;
+    private long highest;
+    private long stepsSinceCensus;
+    private long censusTime;
 
     Lasting(Inquiry inquiry, long smallestRise, ToLongFunction<Census> ofCensus) {
         this.inquiry = inquiry;
@@ -30,35 +30,28 @@ final class Lasting {
         this.ofCensus = ofCensus;
     }
 
-    /** A rule is {@code watchful} while it follows a growth, which a falling load must not hide. */
-    void see(Step step, long figure, boolean watchful) {
-        overlapped = overlapped || inquiry.isAnotherThreadInAModel();
-        if (!overlapped) {
+    /** Returns whether the step gave a new reading. A rule is {@code watchful} while it follows a growth. */
+    boolean read(Step step, long figure, boolean watchful) {
+        stepsSinceCensus++;
+        // What lasts is never more than the whole, and censuses at the heights would miss each fall.
+        if (!inquiry.haveStepsOverlapped() || figure < value) {
             value = figure;
-            return;
+            return true;
         }
-        staleSteps++;
-        if (isNewHeight(figure)
-                || step.time() - readAt > ROUTINE_MICROS
-                || (watchful && staleSteps >= STEPS_PER_WATCHFUL_CENSUS)) {
-            inquiry.census().ifPresent(census -> {
-                value = ofCensus.applyAsLong(census);
-                highest = Math.max(highest, figure);
-                staleSteps = 0;
-                readAt = step.time();
-            });
+        boolean due = figure - highest >= Math.max(smallestRise, (highest - value) / 4)
+                || step.time() - censusTime > ROUTINE_MICROS
+                || (watchful && stepsSinceCensus >= STEPS_PER_WATCHFUL_CENSUS);
+        Optional<Census> census = due ? inquiry.routineCensus() : Optional.empty();
+        if (census.isPresent()) {
+            value = Math.min(figure, ofCensus.applyAsLong(census.get()));
+            highest = Math.max(highest, figure);
+            stepsSinceCensus = 0;
+            censusTime = step.time();
         }
-    }
-
-    private boolean isNewHeight(long figure) {
-        return figure - highest >= Math.max(smallestRise, (highest - value) / 4);
+        return census.isPresent();
     }
 
     long value() {
         return value;
-    }
-
-    boolean isFresh() {
-        return staleSteps == 0;
     }
 }

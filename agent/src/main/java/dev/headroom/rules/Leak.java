@@ -27,6 +27,9 @@ import org.jspecify.annotations.Nullable;
 final class Leak implements PerDevice.DeviceRule {
     static final String NAME = "leak";
 
+    /** The subject of a leak that no open array accounts for. */
+    private static final String NO_ARRAY = "";
+
     private static final long RISE = 128 * KIB;
     private static final long COSTLY_BYTES = 16 * MIB;
     /** Arrays that the user keeps by hand may be a queue or a cache that is still filling. */
@@ -59,8 +62,10 @@ final class Leak implements PerDevice.DeviceRule {
     public void see(Step step, DeviceMemory device) {
         lastStep = step;
         lastDevice = device;
-        retained.see(step, device.retained(), suspicion.isStillRising() || !watched.isEmpty());
-        if (retained.isFresh() && inquiry.seesAllArrays()) {
+        if (!retained.read(step, device.retained(), suspicion.isStillRising() || !watched.isEmpty())) {
+            return;
+        }
+        if (inquiry.seesAllArrays()) {
             clearLevelledOff(step, device);
         }
         boolean large = suspicion.growth() > device.room(step.host()) / 10;
@@ -91,7 +96,8 @@ final class Leak implements PerDevice.DeviceRule {
     private void clearLevelledOff(Step step, DeviceMemory device) {
         for (int i = watched.size() - 1; i >= 0; i--) {
             Standing leak = watched.get(i);
-            if (leak.hasLevelledOff(step, retained.value())) {
+            boolean outOfSight = leak.subject().equals(NO_ARRAY) && inquiry.isAnotherThreadInAModel();
+            if (!outOfSight && leak.hasLevelledOff(step, retained.value())) {
                 watched.remove(i);
                 suspicion.settle();
                 standing.remove(leak.subject());
@@ -178,7 +184,7 @@ final class Leak implements PerDevice.DeviceRule {
 
     private void report(
             Step step, DeviceMemory device, Optional<Culprit> culprit, Pace pace, long grown, Suspicion.Start start) {
-        String subject = culprit.map(found -> found.keeper() + found.manager()).orElse("");
+        String subject = culprit.map(found -> found.keeper() + found.manager()).orElse(NO_ARRAY);
         Standing leak = standing.computeIfAbsent(subject, key -> {
             watched.add(new Standing(key, retained.value() - suspicion.growth(), findings.trainStep() == 0));
             return watched.get(watched.size() - 1);
