@@ -55,7 +55,7 @@ public final class Benchmarks {
         return watched().withoutAgent();
     }
 
-    /** Any agent makes the JVM build its module graph anew, which takes time and leaves the JIT other profiles. */
+    /** Any agent makes the JVM build its module graph anew, which takes time. */
     static Jvm withEmptyAgent() throws IOException {
         Manifest manifest = new Manifest();
         manifest.getMainAttributes().put(Attributes.Name.MANIFEST_VERSION, "1.0");
