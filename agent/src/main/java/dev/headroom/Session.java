@@ -103,7 +103,7 @@ final class Session implements Recorder.Sink, Gpus.Listener, Cures.Listener {
         numbers = allocators instanceof ExactAllocators && !treatment.has(Cure.BUFFERS)
                 ? new NumberBuffers(this::notice)
                 : null;
-        rules = new Rules(run, recorder.evidence(), outputs, outputs::refresh);
+        rules = new Rules(run, recorder.evidence(), cures == null ? outputs : cures.andThen(outputs), outputs::refresh);
     }
 
     void start() {

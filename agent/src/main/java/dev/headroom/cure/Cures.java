@@ -7,6 +7,7 @@ import dev.headroom.support.Daemon;
 import dev.headroom.support.Faults;
 import dev.headroom.trace.Cure;
 import dev.headroom.trace.Cured;
+import dev.headroom.trace.Finding;
 import dev.headroom.trace.Forwards;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
@@ -89,6 +90,8 @@ public final class Cures implements Consumer<TraceRecord> {
             see(step);
         } else if (record instanceof Forwards forwards && validation != null) {
             validation.see(forwards);
+        } else if (record instanceof Finding finding && leaks != null) {
+            leaks.see(finding);
         }
     }
 

@@ -12,6 +12,7 @@ import dev.headroom.support.Text;
 import dev.headroom.support.Threads;
 import dev.headroom.trace.Cure;
 import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Finding;
 import dev.headroom.trace.Step;
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
@@ -78,6 +79,12 @@ public final class LeakCure {
             due = true;
         }
         NativeCures.setCpuCeiling(schedule.cpuCeiling(step));
+    }
+
+    void see(Finding finding) {
+        if (schedule.isDue(finding)) {
+            due = true;
+        }
     }
 
     /** The thread that makes garbage is the one that waits for its collection. */

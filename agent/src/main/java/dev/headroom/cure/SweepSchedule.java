@@ -4,6 +4,8 @@ import static dev.headroom.support.Sizes.KIB;
 import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.trace.DeviceMemory;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.RuleNames;
 import dev.headroom.trace.Step;
 import java.util.HashMap;
 import java.util.Map;
@@ -18,9 +20,11 @@ final class SweepSchedule {
     /** What the latest sweep left on each device. */
     private final Map<String, Long> kept = new HashMap<>();
 
+    private final Map<String, Long> latest = new HashMap<>();
     private long keptArrays;
     private long cpuPeak;
     private volatile boolean swept;
+    private volatile boolean everSwept;
     private volatile boolean paidOff;
 
     /** Growth must match the live heap, which the pause grows with. Where it proved to be data, it must go on by half. */
@@ -37,12 +41,22 @@ final class SweepSchedule {
             long before = kept.getOrDefault(device.name(), 0L);
             long affordable = Math.max(
                     LEAST_BYTES, Math.max(paidOff ? 0 : before / 2, step.host().heapLive()));
-            due |= device.retained() - before > Math.max(MIB, Math.min(affordable, device.room(step.host())));
+            // The low point is that of the step's start, and a leak has gone on since.
+            Long previous = latest.put(device.name(), device.retained());
+            long sinceLow = paidOff && previous != null ? Math.max(0, device.retained() - previous) : 0;
+            due |= device.retained() + sinceLow - before
+                    > Math.max(MIB, Math.min(affordable, device.room(step.host())));
         }
         return due;
     }
 
+    /** A leak that is known need not pile up before the cure is first tried on it. */
+    boolean isDue(Finding finding) {
+        return !everSwept && finding.isWarning() && finding.rule().equals(RuleNames.LEAK);
+    }
+
     void swept(long freed) {
+        everSwept = true;
         paidOff = freed > LEAST_BYTES / 2;
         swept = true;
     }
