@@ -32,11 +32,15 @@ struct DataPtr {
   int8_t device_index;
 };
 
+struct Allocator;
+
 struct StorageImpl {
   void* vtable;
   uint64_t reference_counts;
   DataPtr data;
   int64_t bytes;
+  bool flags[8];
+  Allocator* allocator;  // checked only up to 2.7; null where the memory is someone else's
 };
 static_assert(offsetof(StorageImpl, bytes) == 48);
 

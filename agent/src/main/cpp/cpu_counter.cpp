@@ -18,7 +18,6 @@ SmallBlocks small_blocks;
 BlockTable other_blocks;
 BlockTable foreign_blocks;
 std::atomic<int64_t> live, peak, low, foreign;
-std::atomic<int64_t> ceiling{INT64_MAX};
 c10::Allocator* inner;
 c10::Deleter inner_deleter;
 
@@ -40,7 +39,9 @@ void note(const void* address, size_t bytes) {
 
 void forget(const void* address) {
   int64_t bytes = small_blocks.take(address);
-  count(address, -(bytes ? bytes : other_blocks.drop_reference(address)));
+  if (!bytes) bytes = other_blocks.drop_reference(address);
+  count(address, -bytes);
+  reclaim::freed_on_cpu(bytes);
 }
 
 // Blocks from before the wrapper arrive here too, through raw_deleter().
@@ -51,9 +52,9 @@ void count_and_delete(void* address) {
 
 struct CountingAllocator final : c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
-    int64_t most = ceiling.load(kRelaxed);
-    if (most != INT64_MAX && now() > most - static_cast<int64_t>(bytes)) reclaim::run(0);
-    c10::DataPtr block = reclaim::with_retries([&] { return inner->allocate(bytes); });
+    reclaim::Request request{0, bytes, nullptr};
+    reclaim::approach(request, now());
+    c10::DataPtr block = reclaim::with_retries([&] { return inner->allocate(bytes); }, [&] { return request; });
     if (block.context && block.deleter == inner_deleter) {
       note(block.context, bytes);
       block.deleter = count_and_delete;
@@ -97,8 +98,6 @@ void release(const void* address) {
 }
 
 int64_t now() { return live.load(kRelaxed); }
-
-void set_ceiling(int64_t bytes) { ceiling.store(bytes, kRelaxed); }
 
 Reading read() {
   int64_t now = live.load(kRelaxed);

@@ -25,9 +25,6 @@ void release(const void* address);
 
 int64_t now();
 
-// An allocation that would pass it has memory reclaimed first, since the kernel kills where an allocator would refuse.
-void set_ceiling(int64_t bytes);
-
 // One thread at a time.
 Reading read();
 

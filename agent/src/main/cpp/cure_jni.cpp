@@ -32,13 +32,14 @@ c10::StorageImpl* storage_of(jlong handle) {
 bool is_shared(uint64_t reference_counts) { return static_cast<uint32_t>(reference_counts) > 1; }
 
 // Autograd's threads are not Java's.
-bool reclaim_in_java(int failures, const void* caller) {
+bool reclaim_in_java(int failures, const reclaim::Request& request) {
   JNIEnv* env;
   JavaVMAttachArgs name{JNI_VERSION_1_8, const_cast<char*>("headroom-reclaim"), nullptr};
   bool foreign = vm->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_8) != JNI_OK;
   if (foreign && vm->AttachCurrentThreadAsDaemon(reinterpret_cast<void**>(&env), &name) != JNI_OK) return false;
   if (env->ExceptionCheck()) return false;
-  bool worthwhile = env->CallStaticBooleanMethod(callback_class, callback, failures, reinterpret_cast<jlong>(caller));
+  bool worthwhile = env->CallStaticBooleanMethod(callback_class, callback, failures, request.device,
+                                                 static_cast<jlong>(request.bytes), reinterpret_cast<jlong>(request.caller));
   if (env->ExceptionCheck()) {
     env->ExceptionClear();
     worthwhile = false;
@@ -91,15 +92,19 @@ NATIVE(void, retryAllocations, jboolean wanted) {
   if (!callback) {
     env->GetJavaVM(&vm);
     callback_class = static_cast<jclass>(env->NewGlobalRef(owner));
-    callback = env->GetStaticMethodID(owner, "reclaim", "(IJ)Z");
+    callback = env->GetStaticMethodID(owner, "reclaim", "(IIJJ)Z");
   }
   reclaim::reclaimer = wanted ? reclaim_in_java : nullptr;
-  if (void* allocator = cuda_allocator::object()) {
-    wanted ? reclaim::patch(allocator, cuda_allocator::slot_count()) : reclaim::unpatch(allocator);
+  reclaim::CudaGauge gauge{nullptr, cuda_allocator::allocated};
+  void* allocator = cuda_allocator::object();
+  if (allocator && bind(gauge.current_device, "libc10_cuda.so", "_ZN3c104cuda14current_deviceEv")) {
+    wanted ? reclaim::patch(allocator, cuda_allocator::slot_count(), gauge) : reclaim::unpatch(allocator);
   }
 }
 
-NATIVE(void, setCpuCeiling, jlong bytes) { cpu_counter::set_ceiling(bytes); }
+NATIVE(void, setCeiling, jint device, jlong bytes) { reclaim::set_ceiling(device, bytes); }
+
+NATIVE(void, lowerCeilingTo, jint device, jlong bytes) { reclaim::lower_ceiling_to(device, bytes); }
 
 NATIVE(jlong, allocated, jint device) { return device == 0 ? cpu_counter::now() : cuda_allocator::allocated(device - 1); }
 

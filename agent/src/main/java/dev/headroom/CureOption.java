@@ -38,16 +38,19 @@ final class CureOption {
             if (!isName(word) && !OptionText.isOn(word) && (!word.isEmpty() || value.isEmpty())) {
                 problems.accept("ignored the unknown cure '" + Text.oneLine(word) + "'; the cures are "
                         + Stream.of(Cure.values()).map(Cure::toString).collect(Collectors.joining(", "))
-                        + ", and all for the first four");
+                        + ", and all for all but validation");
             }
         }
     }
 
     Set<Cure> fromTheStart() {
-        Set<Cure> cures = all ? EnumSet.range(Cure.CHECKPOINTS, Cure.LEAKS) : EnumSet.noneOf(Cure.class);
-        cures.addAll(named);
-        if (cures.contains(Cure.LEAKS)) {
-            cures.add(Cure.BUFFERS);
+        Set<Cure> cures = all ? EnumSet.complementOf(EnumSet.of(Cure.VALIDATION)) : EnumSet.noneOf(Cure.class);
+        for (Cure cure : named) {
+            for (Optional<Cure> next = Optional.of(cure);
+                    next.isPresent();
+                    next = next.get().needs()) {
+                cures.add(next.get());
+            }
         }
         return cures;
     }

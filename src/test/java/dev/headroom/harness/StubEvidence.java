@@ -14,6 +14,7 @@ public final class StubEvidence implements EvidenceSource {
     public static final String CURRENT_LINE = "Train.java:90";
 
     public boolean isBroken;
+    public String offloading = "";
 
     private Census census;
 
@@ -74,4 +75,9 @@ public final class StubEvidence implements EvidenceSource {
 
     @Override
     public void recordAllocations(Object rule) {}
+
+    @Override
+    public boolean isOffloading(String device) {
+        return device.equals(offloading);
+    }
 }

@@ -33,6 +33,17 @@ final class Script {
         writeCode(file, width, CODE.formatted(argument, operand));
     }
 
+    /** The forward multiplies by the weight that often, with a tanh after each. */
+    static void writeDeep(Path file, int width, int depth) throws IOException {
+        writeCode(
+                file,
+                width,
+                CODE.formatted("Tensor", "x")
+                        .replace(
+                                "    return",
+                                "    x = torch.tanh(torch.matmul(x, self.weight))\n".repeat(depth) + "    return"));
+    }
+
     /** The forward appends its input to the weight. */
     static void writeHoarding(Path file, int width) throws IOException {
         writeCode(

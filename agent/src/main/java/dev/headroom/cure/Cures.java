@@ -27,9 +27,12 @@ public final class Cures implements Consumer<TraceRecord> {
     public final @Nullable CheckpointCure checkpoints;
     public final @Nullable BufferCure buffers;
     public final @Nullable LeakCure leaks;
+    public final @Nullable ActivationCure activations;
+    public final @Nullable OffloadCure offload;
     public final @Nullable ValidationCure validation;
 
     private final @Nullable FragmentationCure fragmentation;
+    private final @Nullable Shortage shortage;
     private final List<Savings> savings = new ArrayList<>();
     private final Thread chores = Daemon.create("cures", this::doChores);
     private volatile boolean stopped;
@@ -59,6 +62,13 @@ public final class Cures implements Consumer<TraceRecord> {
         leaks = treatment.has(Cure.LEAKS) && bufferCure != null
                 ? new LeakCure(engine, recorder.arrays(), (ExactAllocators) probes.allocators(), bufferCure, listener)
                 : null;
+        activations = treatment.has(Cure.ACTIVATIONS) && leaks != null
+                ? new ActivationCure(engine, probes, leaks.findable, listener)
+                : null;
+        offload = treatment.has(Cure.OFFLOAD)
+                ? new OffloadCure(engine, probes, recorder.arrays(), tmpdir, listener)
+                : null;
+        shortage = leaks == null ? null : new Shortage(probes.host(), leaks, offload);
         validation = treatment.has(Cure.VALIDATION)
                 ? new ValidationCure(engine, probes.allocators(), recorder::currentLine, listener)
                 : null;
@@ -70,6 +80,8 @@ public final class Cures implements Consumer<TraceRecord> {
                         Optional.ofNullable(buffers).map(cure -> cure.savings),
                         Optional.ofNullable(fragmentation).map(cure -> cure.savings),
                         Optional.ofNullable(leaks).map(cure -> cure.savings),
+                        Optional.ofNullable(activations).map(cure -> cure.savings),
+                        Optional.ofNullable(offload).map(cure -> cure.savings),
                         Optional.ofNullable(validation).map(cure -> cure.savings))
                 .forEach(each -> each.ifPresent(savings::add));
     }
@@ -77,6 +89,12 @@ public final class Cures implements Consumer<TraceRecord> {
     public void start() {
         if (leaks != null) {
             leaks.start();
+        }
+        if (offload != null) {
+            offload.start();
+        }
+        if (shortage != null) {
+            shortage.start();
         }
         if (fragmentation != null) {
             fragmentation.savings.publish(false);
@@ -102,6 +120,12 @@ public final class Cures implements Consumer<TraceRecord> {
         if (leaks != null) {
             leaks.see(step);
         }
+        if (offload != null) {
+            offload.see(step);
+        }
+        if (shortage != null) {
+            shortage.see(step);
+        }
         if (validation != null) {
             validation.see(step);
         }
@@ -119,7 +143,12 @@ public final class Cures implements Consumer<TraceRecord> {
                     buffers.freeEnded();
                 }
 
-                savings.forEach(Savings::publishIfNotable);
+                if (shortage != null && !stopped) {
+                    shortage.lookAtHost();
+                }
+                savings.stream()
+                        .filter(each -> offload == null || each != offload.savings || offload.isReadyToTell())
+                        .forEach(Savings::publishIfNotable);
             } catch (OutOfMemoryError fault) {
                 Faults.add(fault);
             }
@@ -134,6 +163,12 @@ public final class Cures implements Consumer<TraceRecord> {
     /** Before the hooks are taken out. */
     public void stop() {
         stopped = true;
+        if (shortage != null) {
+            shortage.stop();
+        }
+        if (offload != null) {
+            offload.stop();
+        }
         if (leaks != null) {
             leaks.stop();
         }

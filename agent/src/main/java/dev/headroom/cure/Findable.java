@@ -68,6 +68,18 @@ final class Findable {
         return named.contains(engine.cellOf(array));
     }
 
+    /** Whether it, or a manager above it, is listed. */
+    boolean isUnderListed(Object manager) {
+        for (Object each = listedManagers.isEmpty() ? null : manager;
+                each != null;
+                each = engine.framework.parentOf(each)) {
+            if (isListed(each)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     /** Its list includes the arrays of its sub-managers. */
     boolean isListed(Object manager) {
         return listedManagers.contains(manager);

@@ -40,7 +40,7 @@ public final class LeakCure {
     private final BufferCure buffers;
     private final SweepSchedule schedule = new SweepSchedule();
     private final Refusals refusals = new Refusals();
-    private final Findable findable;
+    final Findable findable;
     private final Roster<Unmanaged> unmanaged = new Roster<>(Unmanaged::isOpen, resource -> resource.cell);
 
     /** Models, trainers and predictors, whose finalizers close their managers and so all that the program has on them. */
@@ -52,6 +52,7 @@ public final class LeakCure {
     private final AtomicInteger ownersCounted = new AtomicInteger();
     private final Map<String, Long> bytesByLine = new HashMap<>();
     private volatile boolean due;
+    private volatile boolean hasNewArrays;
     private volatile List<DeviceMemory> devices = List.of();
     private boolean stopped;
 
@@ -69,7 +70,7 @@ public final class LeakCure {
     }
 
     void start() {
-        NativeCures.retryAllocations(this::reclaim);
+
         buffers.relieveBy(() -> reclaim(2, Refusals.NO_CALLER));
     }
 
@@ -78,7 +79,6 @@ public final class LeakCure {
         if (schedule.isDue(step)) {
             due = true;
         }
-        NativeCures.setCpuCeiling(schedule.cpuCeiling(step));
     }
 
     void see(Finding finding) {
@@ -89,6 +89,9 @@ public final class LeakCure {
 
     /** The thread that makes garbage is the one that waits for its collection. */
     public void arrayOpening() {
+        if (!hasNewArrays) {
+            hasNewArrays = true;
+        }
         if (due && !isReadingLists()) {
             sweepIfDue();
         }
@@ -135,20 +138,28 @@ public final class LeakCure {
         return lists.getReadHoldCount() > 0;
     }
 
+    /** Whether the caller can do without, as far as is known. */
+    boolean isFutile(int failures, long caller) {
+        return failures == 1 && refusals.isFutile(caller, allocated());
+    }
+
+    /** Since the latest sweep. */
+    boolean hasNewArrays() {
+        return hasNewArrays;
+    }
+
+    /** Returns whether it has closed any array. Only the {@code lastResort} lets finalizers close dropped models. */
+    boolean sweepNow(boolean lastResort) {
+        return !isReadingLists() && (sweepKeepingOwners() || (lastResort && finalizeDroppedOwners()));
+    }
+
     /** Returns whether an allocation that has failed so often should be tried again. */
-    private boolean reclaim(int failures, long caller) {
-        if (isReadingLists() || (failures == 1 && refusals.isFutile(caller, allocated()))) {
+    boolean reclaim(int failures, long caller) {
+        if (isReadingLists()) {
             return false;
         }
-        if (failures == 0) {
-            NativeCures.setCpuCeiling(Long.MAX_VALUE);
-        }
         long before = allocated();
-        boolean freedAny = sweepKeepingOwners();
-        if (failures != 1 && !freedAny) {
-            freedAny |= finalizeDroppedOwners();
-        }
-
+        boolean freedAny = sweepNow(failures > 1);
         // Another thread may have swept since the failure. Later attempts need a reason.
         boolean again = failures == 1 || (failures <= MOST_RETRIES && (freedAny || allocated() < before));
         if (!again) {
@@ -196,6 +207,7 @@ public final class LeakCure {
 
     private synchronized boolean sweep() {
         due = false;
+        hasNewArrays = false;
         if (stopped
                 || !engine.framework.hasSeenAllDeletions()
                 || !Threads.uninterrupted(() -> lists.writeLock().tryLock(PATIENCE_MILLIS, TimeUnit.MILLISECONDS))) {
@@ -254,7 +266,7 @@ public final class LeakCure {
 
     synchronized void stop() {
         stopped = true;
-        NativeCures.retryAllocations(null);
+
         unmanaged.takeAll();
     }
 }

@@ -17,6 +17,8 @@ final class Savings {
     private final LongAdder count = new LongAdder();
     private final LongAdder bytes = new LongAdder();
     private volatile List<String> sites = List.of();
+    private volatile boolean rescued;
+    private volatile String exhausted = "";
     private @Nullable Cured stated;
 
     interface Wording {
@@ -34,6 +36,14 @@ final class Savings {
         bytes.add(saved);
     }
 
+    void rescued() {
+        rescued = true;
+    }
+
+    void exhausted(String why) {
+        exhausted = why;
+    }
+
     void at(List<String> lines) {
         sites = lines;
     }
@@ -48,13 +58,24 @@ final class Savings {
     /** Not while a record is being delivered, since that holds the recorder's lock. */
     synchronized void publish(boolean isLast) {
         long actions = count.sum();
-        if (actions == 0 || (stated != null && actions == stated.count())) {
+        boolean hasNews = stated == null
+                ? !exhausted.isEmpty()
+                : rescued != stated.rescued() || !exhausted.equals(stated.exhausted());
+        if (!hasNews && actions == (stated == null ? 0 : stated.count())) {
             return;
         }
         long saved = bytes.sum();
         Cured latest = new Cured(
-                listener.time(), cure.toString(), actions, saved, sites, wording.of(actions, Sizes.format(saved)));
+                listener.time(),
+                cure.toString(),
+                actions,
+                saved,
+                sites,
+                wording.of(actions, Sizes.format(saved)),
+                rescued,
+                exhausted);
         if (isLast
+                || hasNews
                 || stated == null
                 || saved - stated.bytes() > stated.bytes() / 16
                 || sites.size() > stated.sites().size()) {

@@ -22,7 +22,7 @@ final class SweepSchedule {
 
     private final Map<String, Long> latest = new HashMap<>();
     private long keptArrays;
-    private long cpuPeak;
+
     private volatile boolean swept;
     private volatile boolean everSwept;
     private volatile boolean paidOff;
@@ -59,17 +59,5 @@ final class SweepSchedule {
         everSwept = true;
         paidOff = freed > LEAST_BYTES / 2;
         swept = true;
-    }
-
-    /** The bytes of CPU tensors that would all but fill the host. What has fitted before is taken to fit again. */
-    long cpuCeiling(Step step) {
-        if (step.host().limit() == 0
-                || step.devices().isEmpty()
-                || !step.devices().get(0).isCpu()) {
-            return Long.MAX_VALUE;
-        }
-        DeviceMemory cpu = step.devices().get(0);
-        cpuPeak = Math.max(cpuPeak, cpu.peak());
-        return Math.max(cpuPeak + cpuPeak / 16, cpu.allocated() + cpu.room(step.host()) / 8 * 7);
     }
 }

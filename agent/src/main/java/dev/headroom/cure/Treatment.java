@@ -2,6 +2,7 @@ package dev.headroom.cure;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
+import dev.headroom.probe.NativeOffload;
 import dev.headroom.trace.Cure;
 import dev.headroom.trace.Settings;
 import java.util.EnumSet;
@@ -45,16 +46,31 @@ public record Treatment(Set<Cure> cures, Settings settings, boolean switchedSegm
                 notices.accept(staysOff(Set.of(Cure.BUFFERS), why));
             });
         }
-        if (!cures.contains(Cure.BUFFERS) && cures.remove(Cure.LEAKS)) {
-            notices.accept(staysOff(Set.of(Cure.LEAKS), "it is unsafe without buffers"));
+        boolean hasCuda = allocators instanceof ExactAllocators exact && exact.hasCuda();
+        if (cures.contains(Cure.OFFLOAD) && !NativeOffload.connect(hasCuda)) {
+            cures.remove(Cure.OFFLOAD);
+            notices.accept(staysOff(Set.of(Cure.OFFLOAD), "this build of libtorch lacks a function that it needs"));
         }
-        Settings after =
-                cures.contains(Cure.FRAGMENTATION) && allocators instanceof ExactAllocators exact && exact.hasCuda()
-                        ? FragmentationCure.switchSegments(
-                                settings,
-                                why -> notices.accept("cure=fragmentation leaves the CUDA allocator as it is: " + why))
-                        : settings;
+        removeUnsupported(cures, notices);
+        Settings after = cures.contains(Cure.FRAGMENTATION) && hasCuda
+                ? FragmentationCure.switchSegments(
+                        settings,
+                        why -> notices.accept("cure=fragmentation leaves the CUDA allocator as it is: " + why))
+                : settings;
         return new Treatment(cures, after, !after.equals(settings));
+    }
+
+    private static void removeUnsupported(Set<Cure> cures, Consumer<String> notices) {
+        Set<Cure> unsupported = EnumSet.noneOf(Cure.class);
+        for (Cure cure : Cure.values()) {
+            if (cure.needs().filter(needed -> !cures.contains(needed)).isPresent() && cures.remove(cure)) {
+                unsupported.add(cure);
+            }
+        }
+        unsupported.stream()
+                .findFirst()
+                .flatMap(Cure::needs)
+                .ifPresent(missing -> notices.accept(staysOff(unsupported, "it is unsafe without " + missing)));
     }
 
     private static String staysOff(Set<Cure> cures, String why) {

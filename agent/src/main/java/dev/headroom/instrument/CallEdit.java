@@ -7,6 +7,8 @@ import net.bytebuddy.jar.asm.Type;
 
 /** A change to the calls of one method inside another of DJL's, where advice around the whole would not do. */
 record CallEdit(Methods methods, String callee, Kind kind) {
+    static final String SEQUENCE = "ai/djl/nn/SequentialBlock";
+
     private static final String BRIDGE = Type.getInternalName(CureBridge.class);
 
     enum Kind {
@@ -15,7 +17,11 @@ record CallEdit(Methods methods, String callee, Kind kind) {
         /** {@code Files.newOutputStream} may open another file. */
         CHECKPOINT_STREAM,
         /** In {@code out.write(array.callee())}, the array may be streamed instead. */
-        STREAMED
+        STREAMED,
+        /** A block's {@code forward} reports itself and its first two arguments before the call. */
+        BODY,
+        /** {@code past.add(output)} is left out where the {@code SequentialBlock} does not return that list. */
+        IF_RETURNED
     }
 
     /** Returns whether there is such a call. */
@@ -44,6 +50,18 @@ record CallEdit(Methods methods, String callee, Kind kind) {
                 callBridge(code, "onBufferMade", "(Ljava/lang/Object;ILjava/nio/ByteBuffer;)Ljava/nio/ByteBuffer;");
             }
             case CHECKPOINT_STREAM -> callBridge(code, "newCheckpointStream", call.getDesc());
+            case BODY -> {
+                for (int slot = 0; slot < 3; slot++) {
+                    code.visitVarInsn(Opcodes.ALOAD, slot);
+                }
+                callBridge(code, "onBodyStarted", "(Ljava/lang/Object;Ljava/lang/Object;Ljava/util/List;)V");
+                original.run();
+            }
+            case IF_RETURNED -> {
+                code.visitVarInsn(Opcodes.ALOAD, 0);
+                code.visitFieldInsn(Opcodes.GETFIELD, SEQUENCE, "returnIntermediate", "Z");
+                callBridge(code, "addIfReturned", "(Ljava/util/List;Ljava/lang/Object;Z)Z");
+            }
             case STREAMED -> {
                 code.visitInsn(Opcodes.DUP2);
                 code.visitLdcInsn(call);

@@ -19,7 +19,7 @@ public class CureBridge {
 
     private static final byte[] NOTHING = {};
 
-    // These four stand in for calls of DJL's.
+    // These six stand in, or come before, calls of DJL's.
 
     public static ByteBuffer onBufferMade(Object manager, int capacity, ByteBuffer buffer) {
         hooks.bufferMade(manager, buffer);
@@ -37,6 +37,26 @@ public class CureBridge {
 
     public static byte[] toByteArrayTo(OutputStream out, Object array, MethodHandle original) throws Throwable {
         return hooks.write(array, out, false) ? NOTHING : (byte[]) original.invoke(array);
+    }
+
+    /** A {@code SequentialBlock} lists every child's output, and so would keep a sweep from closing them. */
+    public static boolean addIfReturned(List<Object> past, Object output, boolean returnsIntermediate) {
+        return returnsIntermediate && past.add(output);
+    }
+
+    @DontInline
+    public static void onBodyStarted(Object block, @Nullable Object parameters, @Nullable List<?> inputs) {
+        hooks.bodyStarted(block, parameters, inputs);
+    }
+
+    @DontInline
+    public static void onArrayMade(Object array) {
+        hooks.arrayMade(array);
+    }
+
+    @DontInline
+    public static void onHandleWanted(Long handle) {
+        hooks.handleWanted(handle);
     }
 
     @DontInline
@@ -124,4 +144,22 @@ public class CureBridge {
     public void forwardEnded(@Nullable List<?> inputs, @Nullable List<Object> outputs) {}
 
     public void backwardEnded() {}
+
+    public void callStarted() {}
+
+    public void bodyStarted(Object block, @Nullable Object parameters, @Nullable List<?> inputs) {}
+
+    public void arrayMade(Object array) {}
+
+    public void callEnded(@Nullable List<?> inputs, @Nullable List<?> outputs) {}
+
+    public void updateStarted() {}
+
+    public void updateEnded() {}
+
+    public void stateFound(@Nullable Object array) {}
+
+    public void handleWanted(Long handle) {}
+
+    public void deleting(long handle) {}
 }

@@ -61,6 +61,9 @@ public final class CureHooks extends CureBridge {
 
     @Override
     public boolean write(Object array, OutputStream out, boolean withHeader) throws IOException {
+        if (cures.offload != null) {
+            cures.offload.states.arrayWanted(array);
+        }
         return cures.checkpoints != null && cures.checkpoints.arrays.write(array, out, withHeader);
     }
 
@@ -168,6 +171,9 @@ public final class CureHooks extends CureBridge {
         if (cures.leaks != null) {
             cures.leaks.listing(manager);
         }
+        if (cures.activations != null) {
+            cures.activations.listing();
+        }
     }
 
     @Override
@@ -210,6 +216,69 @@ public final class CureHooks extends CureBridge {
     public void backwardEnded() {
         if (cures.validation != null) {
             cures.validation.backwardEnded();
+        }
+    }
+
+    @Override
+    public void callStarted() {
+        if (cures.activations != null) {
+            cures.activations.callStarted();
+        }
+    }
+
+    @Override
+    public void bodyStarted(Object block, @Nullable Object parameters, @Nullable List<?> inputs) {
+        if (cures.activations != null) {
+            cures.activations.bodyStarted(block, parameters, inputs);
+        }
+    }
+
+    @Override
+    public void arrayMade(Object array) {
+        if (cures.activations != null) {
+            cures.activations.arrayMade(array);
+        }
+    }
+
+    @Override
+    public void callEnded(@Nullable List<?> inputs, @Nullable List<?> outputs) {
+        if (cures.activations != null) {
+            cures.activations.callEnded(inputs, outputs);
+        }
+    }
+
+    @Override
+    public void updateStarted() {
+        if (cures.offload != null) {
+            cures.offload.states.updateStarted();
+        }
+    }
+
+    @Override
+    public void updateEnded() {
+        if (cures.offload != null) {
+            cures.offload.states.updateEnded();
+        }
+    }
+
+    @Override
+    public void stateFound(@Nullable Object array) {
+        if (cures.offload != null) {
+            cures.offload.states.found(array);
+        }
+    }
+
+    @Override
+    public void handleWanted(Long handle) {
+        if (cures.offload != null) {
+            cures.offload.states.handleWanted(handle);
+        }
+    }
+
+    @Override
+    public void deleting(long handle) {
+        if (cures.offload != null) {
+            cures.offload.states.deleting(handle);
         }
     }
 }

@@ -45,6 +45,7 @@ import org.jspecify.annotations.Nullable;
  */
 record CurePoints(List<HookPoint> advice, List<CallEdit> edits, List<String> fenced) {
     private static final String SERIALIZER = "ai/djl/ndarray/NDSerializer";
+    private static final String OPTIMIZERS = "ai/djl/training/optimizer/";
     private static final Methods CREATE =
             Methods.of(MANAGER, "create").taking(0, Buffer.class).and(not(isBridge()));
     private static final Methods COPY_OUT = new Methods(ANY_ARRAY, "to*Array", nameStartsWith("to"))
@@ -59,6 +60,8 @@ record CurePoints(List<HookPoint> advice, List<CallEdit> edits, List<String> fen
             case BUFFERS -> buffers();
             case FRAGMENTATION -> new CurePoints(List.of(), List.of(), List.of());
             case LEAKS -> leaks();
+            case ACTIVATIONS -> activations();
+            case OFFLOAD -> offload();
             case VALIDATION ->
                 new CurePoints(
                         List.of(
@@ -128,6 +131,34 @@ record CurePoints(List<HookPoint> advice, List<CallEdit> edits, List<String> fen
                         at(constructors(PREDICTOR), CureAdvice.OpenOwner.class)),
                 List.of(),
                 List.of(IVALUE, IVALUE + "Utils"));
+    }
+
+    private static CurePoints activations() {
+        return new CurePoints(
+                List.of(
+                        at(HookPoints.forward(BLOCK), LargeStepAdvice.Forward.class),
+                        at(HookPoints.STORE, "getValue", LargeStepAdvice.UseParameter.class),
+                        // An array on a direct buffer keeps the memory that its views and the graph read.
+                        at(OPEN.and(takesArguments(2)), LargeStepAdvice.Make.class)),
+                List.of(
+                        new CallEdit(HookPoints.forward(BLOCK), "forwardInternal", CallEdit.Kind.BODY),
+                        new CallEdit(
+                                Methods.of(CallEdit.SEQUENCE, "forwardInternal"), "add", CallEdit.Kind.IF_RETURNED)),
+                List.of());
+    }
+
+    private static CurePoints offload() {
+        return new CurePoints(
+                List.of(
+                        at(OPTIMIZERS + "Adam", "update", LargeStepAdvice.Update.class),
+                        at(OPTIMIZERS + "AdamW", "update", LargeStepAdvice.Update.class),
+                        at(OPTIMIZERS + "Sgd", "update", LargeStepAdvice.Update.class),
+                        at("ai/djl/training/LocalParameterServer", "update", LargeStepAdvice.Update.class),
+                        at(OPTIMIZERS + "Optimizer", "withDefaultState", LargeStepAdvice.FindState.class),
+                        at(exactly("ai/djl/util/NativeResource", "getHandle"), LargeStepAdvice.Use.class),
+                        at(DELETE, LargeStepAdvice.Delete.class)),
+                List.of(),
+                List.of());
     }
 
     private static HookPoint at(String type, String method, Class<?> advice) {

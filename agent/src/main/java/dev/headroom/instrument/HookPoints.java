@@ -32,7 +32,7 @@ final class HookPoints {
     static final String TRAINER = TRAINING + "Trainer";
     private static final String SCRIPT = ENGINE + "PtSymbolBlock";
     private static final String COLLECTOR = ENGINE + "PtGradientCollector";
-    private static final String STORE = TRAINING + "ParameterStore";
+    static final String STORE = TRAINING + "ParameterStore";
     private static final String OPTIMIZER = TRAINING + "optimizer/Optimizer";
     private static final String ENCODER_DECODER = "ai/djl/modality/nlp/EncoderDecoder";
     private static final String ITERABLE = TRAINING + "dataset/DataIterable";

@@ -40,6 +40,9 @@ public interface EvidenceSource {
     /** Records the single allocations of the next steps, once for each rule. */
     void recordAllocations(Object rule);
 
+    /** Whether cure=offload has begun to keep the device just under its limit. */
+    boolean isOffloading(String device);
+
     /** The user's line that the current thread is on, if it has one. */
     List<String> currentLine();
 }

@@ -51,6 +51,21 @@ public final class RetentionPolicy {
         }
     }
 
+    /** cure=offload may have taken the array's storage off its device, or brought it back to another address. */
+    public void storageMoved(long handle) {
+        ArrayTable.Stripe stripe = open.table().stripe(handle);
+        synchronized (stripe) {
+            Entry tensor = stripe.find(handle);
+            if (tensor != null && (tensor.lot == null || tensor.address != allocators.address(tensor))) {
+                int device = tensor.device;
+                allocators.closed(tensor);
+                allocators.opened(tensor, false);
+                tensor.device = device;
+                stripe.unsettle(tensor);
+            }
+        }
+    }
+
     int sweeps() {
         return sweeps.get();
     }

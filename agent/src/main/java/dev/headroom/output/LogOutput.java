@@ -130,6 +130,10 @@ final class LogOutput implements RecordQueue.Handler {
         List<String> lines = new ArrayList<>();
         lines.add((end.detached() ? "detached after " : "summary of ") + tally.describeSteps() + ": "
                 + (warnings == 0 ? "no warnings" : Text.count(warnings, "warning"))
+                + tally.rescuers()
+                        .filter(cures -> tally.death().isEmpty())
+                        .map(cures -> "; without " + cures + " it would have run out of memory")
+                        .orElse("")
                 + (estimated ? " (figures are estimates)" : ""));
         tally.death().or(tally::stop).ifPresent(ending -> lines.add("the run " + Text.oneLine(ending.describe())));
         tally.describePeaks().forEach(peak -> lines.add("peak " + peak));

@@ -1,6 +1,7 @@
 package dev.headroom.plan;
 
 import dev.headroom.support.Sizes;
+import dev.headroom.trace.Cure;
 import dev.headroom.trace.Purpose;
 import dev.headroom.trace.Remedy;
 import java.util.Comparator;
@@ -38,9 +39,9 @@ public record Offer(String name, Purpose purpose, boolean keepsResults, String a
         return new Offer(name, purpose, keepsResults, action, saves, true);
     }
 
-    /** What a cure frees is known only for the moment of the failure. */
+    /** What cure=leaks frees is known only for the moment of the failure. */
     private Promise limit(Promise promise) {
-        return isCure() && promise == Promise.FITS ? Promise.REQUEST : promise;
+        return name.equals("cure=" + Cure.LEAKS) && promise == Promise.FITS ? Promise.REQUEST : promise;
     }
 
     /** Those that are enough come first, and among them those that leave the results unchanged. */

@@ -11,8 +11,11 @@ import dev.headroom.trace.Profile.Part;
 import dev.headroom.trace.Purpose;
 import dev.headroom.trace.Step;
 import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.LongFunction;
@@ -37,6 +40,7 @@ public final class Planner {
     private final Profile typical;
     private final @Nullable Script first;
     private final Script steady;
+    private final Map<Relief, List<Script>> relieved = new EnumMap<>(Relief.class);
     private final List<List<Long>> longest;
     private final Load asRun;
     private final Optional<Lengths> lengths;
@@ -226,9 +230,16 @@ public final class Planner {
     }
 
     private boolean run(Replay replay, Load load) {
-        return (first == null || replay.run(first, Math.min(1, load.stretch())))
-                && replay.run(steady, load.stretch())
-                && replay.run(steady, load.stretch());
+        List<Script> scripts = relieved.computeIfAbsent(
+                load.relief(),
+                relief -> Stream.of(first, steady)
+                        .filter(Objects::nonNull)
+                        .map(script -> relief.applyTo(script, typical.kind()))
+                        .toList());
+        Script later = scripts.get(scripts.size() - 1);
+        return (scripts.size() == 1 || replay.run(scripts.get(0), Math.min(1, load.stretch())))
+                && replay.run(later, load.stretch())
+                && replay.run(later, load.stretch());
     }
 
     /** The least capacity that fits, to a MiB. */
@@ -270,7 +281,7 @@ public final class Planner {
         return largest(size -> fits(loads.apply(size), device));
     }
 
-    private static long largest(LongPredicate holds) {
+    static long largest(LongPredicate holds) {
         long holding = 0;
         long failing = 1;
         while (failing < MAX_SIZE && holds.test(failing)) {

@@ -77,7 +77,7 @@ public final class Profiles implements Consumer<TraceRecord> {
             workspaces.merge(
                     profile.device(), profile.workspaces(), (most, next) -> next.bytes() > most.bytes() ? next : most);
         }
-        if (profile.batch() == 0 || profile.kind() == Kind.TICK) {
+        if (profile.batch() == 0 || profile.kind() == Kind.TICK || profile.offloaded()) {
             return;
         }
         seeInputs(profile.kind(), profile.inputs());

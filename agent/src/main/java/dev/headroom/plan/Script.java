@@ -28,6 +28,7 @@ final class Script {
 
     /**
      * @param lasts whether it stays from one step to the next
+     * @param spare whether only its manager held it once the forward had returned
      */
     record Request(
             long bytes,
@@ -39,9 +40,20 @@ final class Script {
             boolean isArray,
             long from,
             long to,
-            boolean lasts) {
+            boolean lasts,
+            boolean spare) {
         long total() {
             return bytes * count;
+        }
+
+        Request freedAt(long moment) {
+            return to > 0 && to <= moment
+                    ? this
+                    : new Request(bytes, count, power, powerInLength, part, place, isArray, from, moment, false, spare);
+        }
+
+        Request times(long copies) {
+            return new Request(bytes, copies, power, powerInLength, part, place, isArray, from, to, lasts, spare);
         }
     }
 
@@ -82,12 +94,21 @@ final class Script {
                         !piece.shape().isEmpty(),
                         piece.from(),
                         piece.to(),
-                        piece.to() == 0 && (!passes || isWorkspace)));
+                        piece.to() == 0 && (!passes || isWorkspace),
+                        piece.spare()));
             }
         }
         if (profile.stopped()) {
             complete(profile, scaling, refused);
         }
+        moves.sort(Comparator.comparingLong(Move::moment));
+    }
+
+    /** {@code changed} has one request for each of the original's, in their order, and may have more after them. */
+    Script(Script original, List<Request> changed) {
+        batch = original.batch;
+        scratchByRequest.putAll(original.scratchByRequest);
+        changed.forEach(this::add);
         moves.sort(Comparator.comparingLong(Move::moment));
     }
 
@@ -119,10 +140,21 @@ final class Script {
                     true,
                     end + 1,
                     0,
+                    false,
                     false));
         } else if (inForward && refused > 0) {
             add(new Request(
-                    refused, 1, 1, scaling.powerInLength(refused), Part.ACTIVATION, NOWHERE, true, end + 1, 0, false));
+                    refused,
+                    1,
+                    1,
+                    scaling.powerInLength(refused),
+                    Part.ACTIVATION,
+                    NOWHERE,
+                    true,
+                    end + 1,
+                    0,
+                    false,
+                    false));
         }
         long largest = requests.stream()
                 .filter(request -> request.power > 0)
@@ -159,7 +191,7 @@ final class Script {
     }
 
     private void keep(long bytes, long count, int power, Part part) {
-        add(new Request(bytes, count, power, power, part, NOWHERE, true, end + 1, 0, power == 0));
+        add(new Request(bytes, count, power, power, part, NOWHERE, true, end + 1, 0, power == 0, false));
     }
 
     private void topUp(Part part, long missing, long largest) {
@@ -170,7 +202,8 @@ final class Script {
     }
 
     private void pass(long bytes, int power) {
-        add(new Request(bytes, PASSING_TENSORS, power, power, Part.TEMPORARY, NOWHERE, false, end + 1, end + 2, false));
+        add(new Request(
+                bytes, PASSING_TENSORS, power, power, Part.TEMPORARY, NOWHERE, false, end + 1, end + 2, false, false));
     }
 
     List<Request> requests() {

@@ -37,8 +37,9 @@ public final class StepOffers {
     }
 
     /** With those for what the device {@code held} beside the step. What would save next to nothing is left out. */
-    public static List<Offer> of(Planner planner, Planner.Device device, Occupancy held, Run run) {
+    public static List<Offer> of(Planner planner, Planner.Device device, Occupancy held, Run run, long hostRoom) {
         StepOffers all = new StepOffers(planner, device);
+        all.offers.addAll(new CureOffers(planner, device, run, hostRoom).offers());
         all.offers.addAll(
                 HeldOffers.of(held, run, all.spare(), bytes -> planner.fits(planner.asRun(), device.plus(bytes))));
         all.addRequests();
@@ -59,7 +60,9 @@ public final class StepOffers {
                 .filter(Profile.Piece::spare)
                 .mapToLong(Profile.Piece::total)
                 .sum();
-        return spare == 0 ? Long.MAX_VALUE : Math.round(spare * asRun.stretch() * asRun.batch() / profile.batch());
+        return spare == 0 || (profile.stopped() && profile.stoppedIn() == Phase.FORWARD)
+                ? Long.MAX_VALUE
+                : Math.round(spare * asRun.stretch() * asRun.batch() / profile.batch());
     }
 
     private Offer price(String name, Purpose purpose, boolean keepsResults, String action, Load load) {

@@ -95,6 +95,17 @@ public final class HostProbe {
         swapped = status.get("VmSwap:") * KIB;
     }
 
+    /** 0 if none is known. */
+    public synchronized long limit() {
+        return pressure.limit;
+    }
+
+    /** What the process could still take before it reaches the limit. */
+    public synchronized long freshRoom() {
+        refresh();
+        return pressure.limit - rss - (fixedLimit > 0 ? -mappedFiles.amongFilePages(filePages) : pressure.others);
+    }
+
     public synchronized long freshRss() {
         refresh();
         return rss;

@@ -7,11 +7,11 @@ import org.jspecify.annotations.Nullable;
 
 /** What the cures need of the probe's library, which must be loaded. A handle must stay open for the call. */
 public final class NativeCures {
-    private static volatile Reclaimer reclaimer = (failures, caller) -> false;
+    private static volatile Reclaimer reclaimer = (failures, device, bytes, caller) -> false;
 
     /** {@code reclaim.h} says what it is asked. */
     public interface Reclaimer {
-        boolean reclaim(int failures, long caller);
+        boolean reclaim(int failures, int device, long bytes, long caller);
     }
 
     private NativeCures() {}
@@ -47,11 +47,14 @@ public final class NativeCures {
     private static native void retryAllocations(boolean wanted);
 
     /** Called by the allocators, on any thread. */
-    static boolean reclaim(int failures, long caller) {
-        return reclaimer.reclaim(failures, caller);
+    static boolean reclaim(int failures, int device, long bytes, long caller) {
+        return reclaimer.reclaim(failures, device, bytes, caller);
     }
 
-    public static native void setCpuCeiling(long bytes);
+    /** An allocation that would take the device past it is told to the reclaimer first. */
+    public static native void setCeiling(int device, long bytes);
+
+    public static native void lowerCeilingTo(int device, long bytes);
 
     public static native long allocated(int device);
 

@@ -2,15 +2,18 @@ package dev.headroom.review;
 
 import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.plan.CureOffers;
 import dev.headroom.plan.Load;
 import dev.headroom.plan.Offer;
 import dev.headroom.plan.Peak;
 import dev.headroom.plan.Planner;
 import dev.headroom.plan.Profiles;
+import dev.headroom.plan.Relief;
 import dev.headroom.plan.StepOffers;
 import dev.headroom.plan.Vary;
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
+import dev.headroom.trace.Cure;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.HostMemory;
@@ -37,6 +40,8 @@ import java.util.stream.Stream;
  * @param estimate whether the run was on the CPU and the answer is for a GPU
  * @param vary what {@code largest} and {@code advised} are sizes of
  * @param needs the capacity that the run as it was needs
+ * @param withActivations the advised size under cure=activations, or 0 if that is on already or cannot run
+ * @param withOffload likewise under cure=all, for training
  * @param margin how far the advised size lies below the largest, in per cent
  * @param batch the batch that was asked about, or 0
  * @param peak what tensors would hold at that batch
@@ -51,6 +56,8 @@ public record Fit(
         Vary vary,
         long largest,
         long advised,
+        @Sparse long withActivations,
+        @Sparse long withOffload,
         long margin,
         @Sparse long batch,
         @Sparse long peak,
@@ -80,7 +87,10 @@ public record Fit(
                         otherCause(review).isPresent() ? review.refusal().withoutAccount() : review.refusal())
                 .orElseThrow(() -> new IllegalArgumentException(
                         review.file + " has no profile of a step with a batch: " + howToGetOne(review)));
-        Vary vary = choose(wanted, planner);
+        return of(review, planner, choose(wanted, planner), capacity, batch, capacity == 0 && runs.size() == 1);
+    }
+
+    private static Fit of(Review review, Planner planner, Vary vary, long capacity, long batch, boolean asItRan) {
         Profile profile = planner.profile();
         boolean onCpu = profile.device().equals(DeviceMemory.CPU);
         boolean estimate = onCpu && capacity > 0;
@@ -116,6 +126,10 @@ public record Fit(
                 answer.add("Fix: " + StepOffers.useBatch(batch, advised, profile.kind() == Kind.TRAIN) + ".");
             }
         }
+        CureOffers cures = new CureOffers(planner, device, review.run, freeOnHost(review));
+        long withActivations = cures.advised(Relief.ACTIVATIONS, loads);
+        long withOffload = cures.advised(Relief.OFFLOAD, loads);
+        FitNotes.ofCures(nameOf(vary), advised, withActivations, withOffload).ifPresent(answer::add);
         long needs = planner.needs(planner.asRun(), device.expandable()) + own - device.capacity();
         answer.add("As it ran, the job needs " + (planner.isBlind() ? "at least " : "") + Sizes.format(needs)
                 + " for tensors.");
@@ -127,13 +141,15 @@ public record Fit(
                 vary,
                 largest,
                 advised,
+                withActivations,
+                withOffload,
                 planner.margin(),
                 batch,
                 peak,
                 scratch,
                 fits,
                 needs,
-                remedies(review, planner, device, capacity == 0 && runs.size() == 1),
+                remedies(review, planner, device, asItRan),
                 answer,
                 notes(review, planner, planner.scratch(loads.apply(Math.max(1, advised))), capacity > 0));
     }
@@ -188,7 +204,7 @@ public record Fit(
         Occupancy held =
                 atFailure.shares().isEmpty() ? Peak.of(planner.profile()).asOccupancy() : atFailure;
         return Offer.rank(
-                StepOffers.of(planner, device, held, review.run),
+                StepOffers.of(planner, device, held, review.run, freeOnHost(review)),
                 planner.fits(planner.asRun(), device) ? Offer.Promise.NONE : planner.promise());
     }
 
@@ -226,6 +242,9 @@ public record Fit(
         if (review.run.estimated() || review.run.configuration().usesMallocAsync()) {
             return "that needs exact figures from libtorch's own allocator, which this run lacked";
         }
+        if (review.tally.cured().stream().anyMatch(cured -> cured.cure().equals(Cure.OFFLOAD.toString()))) {
+            return "cure=offload moved tensors in its steps, which hides what they need; give the trace of a run with cure=activations alone";
+        }
         return "run the program with this version of the agent, for two steps whose forward takes arrays, at a batch that fits, and without a dataset of very many open arrays";
     }
 
@@ -235,6 +254,10 @@ public record Fit(
                 .mapToLong(device -> device.capacity() - device.outside())
                 .max()
                 .orElse(0);
+    }
+
+    private static long freeOnHost(Review review) {
+        return review.tally.host().limit() > 0 ? review.tally.host().room() : Long.MAX_VALUE;
     }
 
     private static long roomOnHost(Review review) {

@@ -9,13 +9,29 @@ import dev.headroom.trace.Profile;
 import dev.headroom.trace.Step;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 
 /** What an answer of {@link Fit} rests on, and what it leaves out. */
 final class FitNotes {
     static final String NOT_IN_DJL =
-            "Half precision is not offered: DJL has no autocast and no loss scaling, and bfloat16 aborts the JVM. It has no activation checkpointing either.";
+            "Half precision is not offered: DJL has no autocast and no loss scaling, and bfloat16 aborts the JVM. ";
 
     private FitNotes() {}
+
+    /** Empty unless a cure allows more than the {@code advised} size. */
+    static Optional<String> ofCures(String size, long advised, long withActivations, long withOffload) {
+        List<String> parts = new ArrayList<>();
+        if (withActivations > advised) {
+            parts.add(withActivations + " with cure=activations");
+        }
+        if (withOffload > Math.max(advised, withActivations)) {
+            parts.add(withOffload + " with cure=all, which moves tensors off the device");
+        }
+        return parts.isEmpty()
+                ? Optional.empty()
+                : Optional.of("With no change to the code, the " + size + " can be about "
+                        + String.join(", and ", parts) + ".");
+    }
 
     static List<String> of(Planner planner, long scratch, boolean forAnotherDevice) {
         Profile profile = planner.profile();

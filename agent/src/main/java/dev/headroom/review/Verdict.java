@@ -26,6 +26,19 @@ record Verdict(Status status, String headline, List<String> details, String fix)
     }
 
     static Verdict of(Review review, Liveness liveness) {
+        Verdict plain = withoutCures(review, liveness);
+        return review.tally
+                .rescuers()
+                .filter(cures -> plain.status != Status.FAILED)
+                .map(cures -> new Verdict(
+                        plain.status,
+                        plain.headline + " Without " + cures + " it would have run out of memory.",
+                        plain.details,
+                        plain.fix))
+                .orElse(plain);
+    }
+
+    private static Verdict withoutCures(Review review, Liveness liveness) {
         Optional<Ending> death = review.tally.death();
         if (liveness == Liveness.RUNNING && review.incomplete == null) {
             return soFar(

@@ -56,12 +56,17 @@ final class LowHeadroom implements Rule {
             DeviceMemory device = step.devices().get(i);
             // Without the allocator's counters, its cache cannot be told from other processes' use.
             long needed = run.estimated() ? device.peak() : device.needed();
-            if (isNear(needed, device.capacity()) && !isExplained(device.name())) {
+            if (isNear(needed, device.capacity())
+                    && !isExplained(device.name())
+                    && !evidence.isOffloading(device.name())) {
                 reportDevice(step, device, needed);
             }
         }
         HostMemory host = step.host();
-        if (isNear(host.used(), host.limit()) && !isExplained(Finding.HOST) && !isExplained(DeviceMemory.CPU)) {
+        if (isNear(host.used(), host.limit())
+                && !isExplained(Finding.HOST)
+                && !isExplained(DeviceMemory.CPU)
+                && !evidence.isOffloading(DeviceMemory.CPU)) {
             Optional<Prefetch> queue = prefetchOn(DeviceMemory.CPU);
             report(
                     Finding.HOST,

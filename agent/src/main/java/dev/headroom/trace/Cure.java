@@ -10,6 +10,8 @@ public enum Cure {
     BUFFERS,
     FRAGMENTATION,
     LEAKS,
+    ACTIVATIONS,
+    OFFLOAD,
     VALIDATION;
 
     /** The cures rely on what these releases do inside their methods, which no check of the hooks can prove. */
@@ -30,6 +32,17 @@ public enum Cure {
         return versions.getOrDefault("libtorch", "").matches(TOO_NEW_LIBTORCH)
                 ? Optional.of("the cures know libtorch only up to 2.7")
                 : Optional.empty();
+    }
+
+    /** The cure that must be on with this one. Each comes earlier than those that need it. */
+    public Optional<Cure> needs() {
+        return Optional.ofNullable(
+                switch (this) {
+                    case LEAKS -> BUFFERS;
+                    case ACTIVATIONS -> LEAKS;
+                    case OFFLOAD -> ACTIVATIONS;
+                    default -> null;
+                });
     }
 
     /** Whether it would run, and is not on yet. */

@@ -12,6 +12,7 @@ import java.util.List;
  * @param stoppedIn the phase in which an allocation failed or the record was full
  * @param forwardDone in thousandths, how much of the model it had gone through if it stopped in a forward, or 0 if that is unknown
  * @param searched whether cuDNN may have tried its algorithms in it, so that the pieces lack what came and went in no array
+ * @param offloaded whether cure=offload had tensors off the device in it, so that it does not show what the step needs
  * @param workspaces all that cuBLAS had on the device at its end
  * @param unbatched whether a Predictor was given one item whose array has several rows, so that the first dimension may be no batch
  */
@@ -26,6 +27,7 @@ public record Profile(
         @Sparse Phase stoppedIn,
         @Sparse long forwardDone,
         @Sparse boolean searched,
+        @Sparse boolean offloaded,
         @Sparse Workspaces workspaces,
         @Sparse boolean unbatched,
         @Sparse Training training,

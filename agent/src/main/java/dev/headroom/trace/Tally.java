@@ -12,6 +12,7 @@ import java.util.Optional;
 import java.util.StringJoiner;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 
 /** The totals of a run so far: its steps, its peaks and the findings that stand. Makes no garbage for a step. */
 public final class Tally implements Consumer<TraceRecord> {
@@ -208,6 +209,13 @@ public final class Tally implements Consumer<TraceRecord> {
     /** Of each cure that has acted. */
     public synchronized List<Cured> cured() {
         return List.copyOf(cured.values());
+    }
+
+    /** Such as "cure=activations+offload", for the cures without which the run would have run out of memory. */
+    public synchronized Optional<String> rescuers() {
+        String names =
+                cured.values().stream().filter(Cured::rescued).map(Cured::cure).collect(Collectors.joining("+"));
+        return names.isEmpty() ? Optional.empty() : Optional.of("cure=" + Text.oneLine(names));
     }
 
     /** Those that are loaded. */

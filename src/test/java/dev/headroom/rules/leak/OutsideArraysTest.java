@@ -309,4 +309,9 @@ class OutsideArraysTest implements EvidenceSource {
     public List<String> currentLine() {
         return List.of();
     }
+
+    @Override
+    public boolean isOffloading(String device) {
+        return false;
+    }
 }

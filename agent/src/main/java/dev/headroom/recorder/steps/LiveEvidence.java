@@ -9,6 +9,7 @@ import dev.headroom.ledger.LedgerSnapshot;
 import dev.headroom.ledger.Proof;
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
+import dev.headroom.probe.NativeOffload;
 import dev.headroom.probe.Reachability;
 import dev.headroom.sites.Origin;
 import dev.headroom.trace.Census;
@@ -115,5 +116,11 @@ final class LiveEvidence implements EvidenceSource {
     @Override
     public List<String> currentLine() {
         return Origin.lines(sources.stacks().here());
+    }
+
+    @Override
+    public boolean isOffloading(String device) {
+        return sources.probes().allocators() instanceof ExactAllocators
+                && NativeOffload.copyNanos(Allocators.index(device)) > 0;
     }
 }

@@ -8,6 +8,7 @@ import dev.headroom.probe.Allocators;
 import dev.headroom.probe.Counters;
 import dev.headroom.probe.EventLog;
 import dev.headroom.probe.ExactAllocators;
+import dev.headroom.probe.NativeOffload;
 import dev.headroom.sites.Origin;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
@@ -68,6 +69,7 @@ final class StepProfiler {
         final List<List<Long>> inputs;
         final ProfileDraft draft;
         final Largest seen;
+        final long copyNanos;
         final Map<Integer, Profile.Weights> weights = new LinkedHashMap<>();
 
         @Nullable
@@ -89,6 +91,7 @@ final class StepProfiler {
             this.inputs = inputs;
             this.draft = draft;
             this.seen = seen;
+            copyNanos = NativeOffload.copyNanos(gauge.device);
         }
     }
 
@@ -216,11 +219,15 @@ final class StepProfiler {
         for (Object output : outputs) {
             returned.add(sources.arrays().address(sources.probes().framework().handle(output)));
         }
-        recording.draft.forwardEnded(
-                recording.firstMarkOfForward,
-                Inventory.heldOnlyByArrays(sources.arrays(), allocators, recording.gauge.device),
-                returned);
+        markSpare(recording, returned);
         recording.position = null;
+    }
+
+    private void markSpare(Recording open, Set<Long> returned) {
+        open.draft.forwardEnded(
+                open.firstMarkOfForward,
+                Inventory.heldOnlyByArrays(sources.arrays(), allocators, open.gauge.device),
+                returned);
     }
 
     /** A tick ends the step of a program that updates its weights by hand, and one thread may update for another. */
@@ -235,6 +242,9 @@ final class StepProfiler {
     void allocationFailed(ThreadPhase thread, @Nullable Origin origin) {
         Recording open = recording;
         if (open != null && open.thread == thread) {
+            if (open.position != null && sources.arrays().canBeInspected()) {
+                markSpare(open, Set.of());
+            }
             mark(open, thread.phase, origin, 0, List.of());
             if (recording != null) {
                 finish(open, thread.phase);
@@ -267,6 +277,8 @@ final class StepProfiler {
                 Objects.requireNonNullElse(stoppedIn, Phase.NONE),
                 stoppedIn == null || open.position == null ? 0 : open.position.thousandthsDone(),
                 open.gauge.searched,
+                NativeOffload.copyNanos(open.gauge.device) > open.copyNanos
+                        || NativeOffload.bytesAway(open.gauge.device) > 0,
                 new Profile.Workspaces(now.workspaces, now.workspacesOnStreams, now.streams),
                 open.kind == Kind.PREDICT && open.thread.work.items == 1 && Step.rows(open.inputs) > 1,
                 open.kind == Kind.TRAIN

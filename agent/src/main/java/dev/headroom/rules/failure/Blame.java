@@ -8,6 +8,7 @@ import dev.headroom.plan.Refusal;
 import dev.headroom.plan.StepOffers;
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
+import dev.headroom.trace.Cure;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Occupancy;
 import dev.headroom.trace.Occupancy.Share;
@@ -21,6 +22,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * Reads the cause of a refused tensor, and the remedies, from what the device held.
@@ -41,7 +43,7 @@ record Blame(Diagnosis diagnosis, List<String> lines, long needs, List<Remedy> r
      * @param lost the bytes that they blame, where that is fragmentation or another process
      * @param shortfall how much more the device would have needed for the request
      */
-    record Figures(Diagnosis diagnosis, long lost, long shortfall, Planner.Device device) {
+    record Figures(Diagnosis diagnosis, long lost, long shortfall, Planner.Device device, long hostRoom) {
         boolean is(String cause) {
             return diagnosis.cause().equals(cause);
         }
@@ -66,8 +68,8 @@ record Blame(Diagnosis diagnosis, List<String> lines, long needs, List<Remedy> r
                 .filter(planner -> planner.profile().kind() == profiles.wholeOf(held.kind())
                         && planner.profile().device().equals(held.name())
                         && !planner.fits(planner.asRun(), figures.device));
-        List<Offer> offers =
-                new ArrayList<>(plan.map(planner -> StepOffers.of(planner, figures.device, refusal.held(), run))
+        List<Offer> offers = new ArrayList<>(
+                plan.map(planner -> StepOffers.of(planner, figures.device, refusal.held(), run, figures.hostRoom))
                         .orElseGet(() -> withoutReplay(refusal, held, figures.shortfall, run)));
         // With no backward to keep results for, a cure makes room again at each refusal.
         offers.replaceAll(offer -> offer.isCure() && held.kind() == Kind.PREDICT && offer.saves() >= figures.shortfall
@@ -220,8 +222,14 @@ record Blame(Diagnosis diagnosis, List<String> lines, long needs, List<Remedy> r
     }
 
     private static String fixOf(List<Remedy> remedies, long needs, Figures figures) {
+        // One cure is enough to try, and the first of these costs least.
+        Optional<Remedy> cure = Stream.of(Cure.ACTIVATIONS, Cure.OFFLOAD, Cure.LEAKS)
+                .flatMap(each -> remedies.stream()
+                        .filter(remedy -> remedy.fits() && remedy.name().equals("cure=" + each)))
+                .findFirst();
         String enough = remedies.stream()
-                .filter(Remedy::fits)
+                .filter(remedy ->
+                        remedy.fits() && (!remedy.name().startsWith("cure=") || cure.equals(Optional.of(remedy))))
                 .limit(REMEDIES_IN_A_FIX)
                 .map(Remedy::text)
                 .collect(Collectors.joining(". Or "));

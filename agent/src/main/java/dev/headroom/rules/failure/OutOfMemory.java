@@ -14,6 +14,7 @@ import dev.headroom.rules.core.Findings;
 import dev.headroom.rules.core.Rule;
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
+import dev.headroom.trace.Cured;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Failure;
 import dev.headroom.trace.Finding;
@@ -42,6 +43,7 @@ public final class OutOfMemory implements Rule {
 
     private final Set<String> accountedDevices = new HashSet<>();
     private String latestCause = "";
+    private String exhaustedCure = "";
 
     public OutOfMemory(Findings findings, Run run) {
         this.findings = findings;
@@ -52,6 +54,9 @@ public final class OutOfMemory implements Rule {
     public void see(TraceRecord record) {
         if (record instanceof Step step) {
             inputs.see(step);
+        }
+        if (record instanceof Cured cured && !cured.exhausted().isEmpty()) {
+            exhaustedCure = "; " + cured.exhausted();
         }
         profiles.accept(record);
         if (record instanceof Failure failure) {
@@ -92,7 +97,7 @@ public final class OutOfMemory implements Rule {
                         device + " refused "
                                 + (message.request() > 0 ? Sizes.format(message.request()) : "an allocation")
                                 + (failure.phase() == Phase.NONE ? "" : " in " + failure.phase()) + "; the cause is "
-                                + diagnosis.cause() + ": " + diagnosis.reason())
+                                + diagnosis.cause() + ": " + diagnosis.reason() + (ofTensor ? exhaustedCure : ""))
                 .cause(diagnosis.cause())
                 .at(Stream.concat(blame.lines().stream().limit(2), failure.sites().stream())
                         .toList())
@@ -255,6 +260,7 @@ public final class OutOfMemory implements Rule {
                 diagnosis,
                 lost,
                 Math.max(1, Math.max(0, message.request()) - Math.min(left, Math.max(0, usable - taken))),
-                new Planner.Device(usable, onCpu || run.configuration().hasExpandableSegments()));
+                new Planner.Device(usable, onCpu || run.configuration().hasExpandableSegments()),
+                failure.host().limit() > 0 ? failure.host().room() : Long.MAX_VALUE);
     }
 }
