@@ -93,6 +93,31 @@ def cnn_rows(jar: Path, target: Path, folder: Path, libraries: Path) -> Iterator
         )
 
 
+def large_step_rows(jar: Path, target: Path, folder: Path, libraries: Path) -> Iterator[tuple[str, bool, str]]:
+    """An array fills most of the card, so that the same batch can run with the cures and with room to spare."""
+
+    def outcome(name: str, scenario: str, options: str, *flags: str) -> tuple[int, list[str], dict[str, str]]:
+        child, records = run(jar, target, folder / f"{name}.jsonl", libraries, scenario, options, 1, *flags)
+        results = [line for line in child.stdout.splitlines() if line.startswith("RESULT")]
+        return child.returncode, results, {record["cure"]: record["message"] for record in records if record["type"] == "cured"}
+
+    for model, batch in [("transformer", 30), ("script", 30_000)]:
+        flags = [f"-Dmodel={model}", f"-Dbatch={batch}"]
+        _, wanted, _ = outcome(f"{model}-roomy", "LargeSteps.train", "", *flags)
+        status, results, cured = outcome(f"{model}-tight", "LargeSteps.train", "cure=all", *flags, "-Dfree=512")
+        yield (
+            f"Under DJL: a {model} that is too large, with `cure=all`",
+            status == 0 and "offload" in cured and (results == wanted or model == "script"),
+            f"losses {'equal' if results == wanted else 'differ from'} the plain run's; {cured.get('offload', 'nothing moved')}",
+        )
+    status, results, cured = outcome("state", "LargeSteps.stateOfKnownBytes", "cure=all", "-Dbatch=160", "-Dfree=256")
+    yield (
+        "Under DJL: an optimizer's state that is too large, with `cure=all`",
+        status == 0 and "offload" in cured and "RESULT 128 equal, 0 different" in results,
+        "; ".join(results[:1] + [cured.get("offload", "nothing moved")]),
+    )
+
+
 def rows(jar, target, folder):
     libraries = find_libraries()
     if not libraries or not shutil.which("java") or not (target / "test-classes").exists():
@@ -119,3 +144,4 @@ def rows(jar, target, folder):
             + (f"; {len(truths)} steps {'equal' if equal else 'differ from'} the allocator's counters" if truths else ""),
         )
     yield from cnn_rows(jar, target, folder, libraries)
+    yield from large_step_rows(jar, target, folder, libraries)

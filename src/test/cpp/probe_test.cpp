@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "block_table.h"
+#include "check.h"
 #include "cpu_counter.h"
 #include "cuda_peak.h"
 #include "event_log.h"
@@ -17,9 +18,6 @@
 #include "workspaces.h"
 
 using namespace headroom;
-
-#define CHECK(condition) \
-  ((condition) ? void() : (std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::abort()))
 
 namespace {
 
@@ -186,8 +184,8 @@ void retries_while_it_is_worthwhile() {
       return false;
     }
   };
-  reclaim::reclaimer = [](int failures, const void*) { return ++reclaims && failures <= 2; };
-  reclaim::patch(&object, kSlots);
+  reclaim::reclaimer = [](int failures, const reclaim::Request&) { return ++reclaims && failures <= 2; };
+  reclaim::patch(&object, kSlots, {[] { return int8_t{0}; }, [](int8_t) { return int64_t{0}; }});
   CHECK(survives(0) && reclaims == 0);
   CHECK(survives(2) && reclaims == 2);
   CHECK(!survives(3) && reclaims == 3);
@@ -196,11 +194,16 @@ void retries_while_it_is_worthwhile() {
   reclaim::unpatch(&object);
   CHECK(object == vtable + 2);
 
-  cpu_counter::set_ceiling(cpu_counter::now() + 100);
+  reclaim::set_ceiling(0, cpu_counter::now() + 100);
   dispose(counting->allocate(100));
   CHECK(reclaims == 0);
   dispose(counting->allocate(101));
   CHECK(reclaims == 1);
+
+  // Freed pages are not taken to have gone back, so a program that stays level is asked too.
+  reclaim::set_ceiling(0, cpu_counter::now() + (5 << 20));
+  for (int i = 0; i < 6; i++) dispose(counting->allocate(1 << 20));
+  CHECK(reclaims == 2);
 }
 
 // The CUDA allocator's counters, as it keeps them.
@@ -286,6 +289,8 @@ void takes_the_size_of_a_workspace_from_the_settings() {
 
 }  // namespace
 
+void offload_tests();
+
 int main() {
   counting = cpu_counter::wrap(&original);
   table_agrees_with_a_map();
@@ -302,5 +307,6 @@ int main() {
   without_frees_finds_only_the_peaks_that_the_allocator_shows();
   finds_one_workspace_for_each_thread_and_stream();
   takes_the_size_of_a_workspace_from_the_settings();
+  offload_tests();
   std::puts("RESULT passed");
 }

@@ -1,8 +1,10 @@
 #include "offload.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <time.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <set>
@@ -23,6 +25,7 @@ struct Copy {
 namespace {
 
 constexpr int64_t kFewestBytes = 4096;
+constexpr int64_t kFewestMappedBytes = 1 << 20;
 
 // Held for whole copies, and never while allocating: the allocator may wait for a thread that is closing arrays.
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -57,11 +60,22 @@ class Timed {
   int64_t& total_;
 };
 
+// malloc would keep the pages of large copies between steps, when the host may need them.
+char* take_host_memory(int64_t bytes) {
+  if (bytes < kFewestMappedBytes) return static_cast<char*>(std::malloc(bytes));
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  return pages == MAP_FAILED ? nullptr : static_cast<char*>(pages);
+}
+
+void return_host_memory(const Copy& copy) {
+  copy.bytes < kFewestMappedBytes ? std::free(copy.host) : void(munmap(copy.host, copy.bytes));
+}
+
 bool store(Copy& copy, gpu_copy::Stream stream, int64_t& room) {
   const char* data = static_cast<const char*>(copy.storage->data.data);
   if (copy.device == 0) return (copy.offset = file.write(data, copy.bytes, room)) != OffloadFile::kFailed;
-  copy.host = copy.bytes <= room ? static_cast<char*>(std::malloc(copy.bytes)) : nullptr;
-  if (!copy.host || !gpu_copy::to_host(copy.host, data, copy.bytes, stream)) return std::free(copy.host), false;
+  if (copy.bytes > room || !(copy.host = take_host_memory(copy.bytes))) return false;
+  if (!gpu_copy::to_host(copy.host, data, copy.bytes, stream)) return return_host_memory(copy), false;
   room -= copy.bytes;
   return true;
 }
@@ -72,7 +86,7 @@ bool load(const Copy& copy, char* data) {
 }
 
 void discard(Copy& copy) {
-  copy.device == 0 ? file.release(copy.offset, copy.bytes) : std::free(copy.host);
+  copy.device == 0 ? file.release(copy.offset, copy.bytes) : return_host_memory(copy);
   counted[copy.device].away -= copy.bytes;
   copy.is_away = false;
 }
@@ -102,13 +116,11 @@ class Mover {
     for (Offer* offer = newest; offer; offer = offer->older_) {
       oldest_ = offer;
       if (offer->copy_ && !offer->copy_->is_away) let_go(offer->copy_);
-      if (!offer->copy_) offered_[offer->tensor_.impl].insert(offer);
-    }
-    for (const auto& [tensor, offers] : offered_) {
       // Whoever else has the tensor may be giving it another storage.
-      if (offers.size() != references_to(tensor)) continue;
-      unshared_.insert(tensor);
-      tensors_of_[tensor->storage].insert(tensor);
+      if (!offer->copy_ && references_to(offer->tensor_.impl) == 1) offers_of_[offer->tensor_.impl->storage].insert(offer);
+    }
+    for (const auto& [storage, offers] : offers_of_) {
+      if (is_idle(storage, offers)) idle_.insert(offers.begin(), offers.end());
     }
   }
 
@@ -117,7 +129,7 @@ class Mover {
     bool oldest_first = kind == kSavedForBackward;
     for (Offer* offer = oldest_first ? oldest_ : newest; offer && moved.bytes < wanted;
          offer = oldest_first ? offer->newer_ : offer->older_) {
-      if (offer->copy_ || offer->kind_ != kind || !is_idle(*offer) || device_of(*offer->tensor_.impl->storage) != device) continue;
+      if (offer->copy_ || offer->kind_ != kind || !idle_.count(offer) || device_of(*offer->tensor_.impl->storage) != device) continue;
       bool left = move(*offer, device, room);
       moved.bytes += left ? offer->copy_->bytes : 0;
       moved.lacked_room |= !left;
@@ -126,20 +138,11 @@ class Mover {
   }
 
  private:
-  template <typename Action>
-  void for_each_offer_of(const c10::StorageImpl* storage, Action action) {
-    for (const c10::TensorImpl* tensor : tensors_of_[storage]) {
-      for (Offer* offer : offered_[tensor]) action(*offer);
-    }
-  }
-
   // A storage that two streams use stays, since the allocator would know of only one for its new block.
-  bool is_idle(const Offer& offer) {
-    const c10::TensorImpl* tensor = offer.tensor_.impl;
-    if (!unshared_.count(tensor) || !Offer::is_worthwhile(offer.tensor_)) return false;
-    bool idle = tensors_of_[tensor->storage].size() == references_to(tensor->storage);
-    for_each_offer_of(tensor->storage, [&](const Offer& other) { idle &= other.stream_ == offer.stream_; });
-    return idle;
+  static bool is_idle(const c10::StorageImpl* storage, const std::set<Offer*>& offers) {
+    const Offer& first = **offers.begin();
+    return offers.size() == references_to(storage) && Offer::is_worthwhile(first.tensor_) &&
+           std::all_of(offers.begin(), offers.end(), [&](const Offer* each) { return each->stream_ == first.stream_; });
   }
 
   bool move(Offer& offer, int device, int64_t& room) {
@@ -148,7 +151,7 @@ class Mover {
     Copy stored{storage, device, storage->bytes};
     if (!store(stored, offer.stream_, room)) return false;
     Copy* copy = new Copy(stored);
-    for_each_offer_of(storage, [&](Offer& each) { (each.copy_ = copy)->offers++; });
+    for (Offer* each : offers_of_[storage]) (each->copy_ = copy)->offers++;
     counted[device].away += copy->bytes;
     Block vacated{storage->data};
     storage->data.data = storage->data.context = nullptr;
@@ -156,9 +159,8 @@ class Mover {
   }
 
   Offer* oldest_ = nullptr;
-  std::map<const c10::TensorImpl*, std::set<Offer*>> offered_;
-  std::set<const c10::TensorImpl*> unshared_;
-  std::map<const c10::StorageImpl*, std::set<const c10::TensorImpl*>> tensors_of_;  // the unshared ones
+  std::map<const c10::StorageImpl*, std::set<Offer*>> offers_of_;
+  std::set<Offer*> idle_;
 };
 
 // Only a plain block of an allocator's can be replaced by another.

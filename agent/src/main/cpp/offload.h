@@ -13,8 +13,8 @@ enum Kind { kSavedForBackward, kOptimizerState };
 
 struct Copy;
 
-// Stands for one reference to a tensor, whose owner will call `bring_back` before it next reads or shares the tensor. A storage
-// may leave its device while all references to it are offered. The owner keeps its reference until the offer is destroyed.
+// Stands for a tensor whose owner will call `bring_back` before it next reads or shares it. A storage may leave its device
+// while all of its tensors are offered and have no other owner. The owner keeps the tensor until the offer is destroyed.
 class Offer {
  public:
   Offer(const c10::Tensor& tensor, Kind kind);

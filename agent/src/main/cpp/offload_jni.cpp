@@ -38,7 +38,6 @@ gpu_copy::Stream (*handle_of)(const CudaStream&);
 bool connect_tensors() {
   constexpr const char* kTorch = "libtorch_cpu.so";
   return bind(torch.without_graph, kTorch, "_ZNK2at10TensorBase11tensor_dataEv") &&
-         bind(torch.is_leaf, kTorch, "_ZNK2at10TensorBase7is_leafEv") &&
          bind(torch.version, kTorch, "_ZNK2at10TensorBase8_versionEv") &&
          bind(torch.delete_handle, kTorch, "aoti_torch_delete_tensor_object") &&
          bind(torch.fail, "libc10.so", "_ZN3c106detail14torchCheckFailEPKcS2_jS2_");

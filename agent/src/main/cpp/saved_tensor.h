@@ -11,14 +11,11 @@ namespace headroom {
 // The order of the methods is that of torch::autograd::SavedVariableHooks' vtable.
 class SavedTensor {
  public:
-  // As in libtorch, a leaf is kept itself, so that backward sees a refill; and a result without its graph, which owns this
-  // object. A leaf that is a view would keep its base, and so could never be moved.
+  // The tensor's graph may own this object, so that is left behind.
   virtual void pack(const c10::Tensor& tensor) {
-    bool is_worthwhile = offload::Offer::is_worthwhile(tensor);
-    bool keeps_itself = torch.is_leaf(tensor) && (!is_worthwhile || references_to(tensor.impl->storage) == 1);
-    tensor_ = keeps_itself ? OwnedTensor::sharing(tensor) : torch.without_graph(tensor);
+    tensor_ = torch.without_graph(tensor);
     version_ = torch.version(tensor);
-    if (is_worthwhile) offer_.emplace(tensor_, offload::kSavedForBackward);
+    if (offload::Offer::is_worthwhile(tensor_)) offer_.emplace(tensor_, offload::kSavedForBackward);
   }
 
   // libtorch leaves out its own check for a tensor that has hooks. Programs may know its message.

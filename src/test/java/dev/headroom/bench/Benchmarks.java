@@ -16,7 +16,7 @@ public final class Benchmarks {
     static final int FEWER_PAIRS = (PAIRS + 1) / 2;
 
     private static final String PARTS =
-            "untidy,untidy10,train,untrimmed,predict,idle,gpu,others,cures,garbage,start,exit,memory,arrays,pause,walk,report";
+            "untidy,untidy10,train,untrimmed,predict,idle,gpu,others,cures,offload,peaks,largest,garbage,start,exit,memory,arrays,pause,walk,report";
 
     private Benchmarks() {}
 
@@ -35,6 +35,9 @@ public final class Benchmarks {
                 case "gpu" -> StepCost.onNullGpu();
                 case "others" -> StepCost.ofOtherTools(FEWER_PAIRS);
                 case "cures" -> StepCost.ofCures();
+                case "offload" -> LargeStepCost.times();
+                case "peaks" -> LargeStepCost.peaks();
+                case "largest" -> LargeStepCost.largestBatches();
                 case "garbage" -> MemoryCost.garbage();
                 case "start" -> ProcessCost.start(3 * PAIRS);
                 case "exit" -> ProcessCost.exit();

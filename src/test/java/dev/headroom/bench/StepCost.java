@@ -67,7 +67,7 @@ final class StepCost {
     }
 
     static void ofCures() throws Exception {
-        for (String workload : List.of("resnet 200", "transformer 400", "tiny 20000", "save 20")) {
+        for (String workload : List.of("tiny 20000", "save 20")) {
             compare(
                     FEWER_PAIRS,
                     workload,
@@ -94,7 +94,7 @@ final class StepCost {
                 () -> bare().flags("-Dlistener=true"));
     }
 
-    private static void compare(int pairs, String workload, String title, Callable<Jvm> bare, Callable<Jvm> variant)
+    static void compare(int pairs, String workload, String title, Callable<Jvm> bare, Callable<Jvm> variant)
             throws Exception {
         compare(pairs, workload, title, HEAP, bare, variant);
     }

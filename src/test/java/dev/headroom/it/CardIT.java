@@ -62,7 +62,7 @@ class CardIT {
                         CHECK)
                 .succeeded();
 
-        assertThat(run.out().lines().skip(2)).hasSize(24).allMatch(row -> row.contains(" | passed | "));
+        assertThat(run.out().lines().skip(2)).hasSize(27).allMatch(row -> row.contains(" | passed | "));
     }
 
     /** libtorch 2.7 has the last of the four methods in slot 35. */

@@ -68,6 +68,24 @@ class ExamplesIT {
         assertPrintsTheReadmesBlock(2, cured);
     }
 
+    @Test
+    @Tag("slow")
+    void theLargeStepFinishesOnlyWithTheCures() throws Exception {
+        assertThat(Jvm.in(folder)
+                        .onNullGpu(512)
+                        .run("LargeStep")
+                        .finding("out-of-memory")
+                        .fix())
+                .contains("cure=all");
+        assertThat(Jvm.in(folder)
+                        .onNullGpu(512)
+                        .options("cure=all")
+                        .run("LargeStep")
+                        .clean()
+                        .out())
+                .contains("Trained");
+    }
+
     private static void assertPrintsTheReadmesBlock(int number, Outcome run) throws IOException {
         String block = Files.readString(Jvm.ROOT.resolve("README.md")).split("```\n", -1)[2 * number - 1];
         assertThat(withoutAmounts(run.out() + run.err()))

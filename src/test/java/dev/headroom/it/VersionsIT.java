@@ -127,12 +127,15 @@ class VersionsIT {
                 .isEqualTo(exact);
         assertThat(jvm.get().run("Steps.torchScript").clean().all(Checkpoint.class))
                 .hasSize(2);
-        Outcome cured = jvm.get().options("cure=all").run("RandomWork.run").succeeded();
-        assertThat(cured.last(Run.class).cures()).as(cured.err()).hasSize(exact ? 4 : 0);
+        Outcome cured = jvm.get()
+                .options("cure=all,host-limit=1m")
+                .run("RandomWork.run+RandomNetworks.run")
+                .succeeded();
+        assertThat(cured.last(Run.class).cures()).as(cured.err()).hasSize(exact ? 6 : 0);
         assertThat(cured.results())
                 .isEqualTo(jvm.get()
                         .withoutAgent()
-                        .run("RandomWork.run")
+                        .run("RandomWork.run+RandomNetworks.run")
                         .succeeded()
                         .results());
     }

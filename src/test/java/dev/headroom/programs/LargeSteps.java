@@ -2,6 +2,7 @@ package dev.headroom.programs;
 
 import ai.djl.Device;
 import ai.djl.Model;
+import ai.djl.basicmodelzoo.basic.Mlp;
 import ai.djl.basicmodelzoo.cv.classification.ResNetV1;
 import ai.djl.engine.Engine;
 import ai.djl.engine.EngineException;
@@ -21,6 +22,8 @@ import ai.djl.training.Trainer;
 import ai.djl.training.loss.Loss;
 import ai.djl.training.optimizer.Optimizer;
 import ai.djl.translate.NoopTranslator;
+import ai.djl.util.cuda.CudaUtils;
+import java.lang.management.MemoryUsage;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
@@ -28,11 +31,10 @@ import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** Steps that are too large, where nothing leaks. {@code -Dmodel} and {@code -Dbatch} choose one; {@code -Dscale} multiplies the batch. */
+/** Steps that are too large, where nothing leaks. {@code -Dmodel} and {@code -Dbatch} choose one; {@code -Dfree} leaves only so many MiB of the GPU. */
 final class LargeSteps {
     private static final String MODEL = System.getProperty("model", "transformer");
-    private static final long BATCH =
-            Math.round(Long.getLong("batch", 64) * Double.parseDouble(System.getProperty("scale", "1")));
+    private static final long BATCH = Long.getLong("batch", 64);
     private static final int STEPS = Integer.getInteger("steps", 3);
 
     private LargeSteps() {}
@@ -46,8 +48,20 @@ final class LargeSteps {
         };
     }
 
-    private static Model newModel() throws Exception {
+    private static Model newEmptyModel() {
         Model model = Model.newInstance(MODEL);
+        Long free = Long.getLong("free");
+        if (free != null) {
+            MemoryUsage gpu = CudaUtils.getGpuMemory(Device.gpu());
+            model.getNDManager()
+                    .create(new Shape(gpu.getMax() - gpu.getCommitted() - (free << 20)), DataType.INT8)
+                    .setName("ballast");
+        }
+        return model;
+    }
+
+    private static Model newModel() throws Exception {
+        Model model = newEmptyModel();
         if (MODEL.equals("script")) {
             Script.writeDeep(Path.of("script.pt"), 256, 24);
             model.load(Path.of("script.pt"), null, Map.of("trainParam", "true"));
@@ -61,7 +75,7 @@ final class LargeSteps {
                         .setNumLayers(34)
                         .setOutSize(100)
                         .build();
-            case "mlp" -> stack = new ai.djl.basicmodelzoo.basic.Mlp(3072, 100, new int[] {4096, 2048, 4096});
+            case "mlp" -> stack = new Mlp(3072, 100, new int[] {4096, 2048, 4096});
             default -> {
                 for (int i = 0; i < (MODEL.equals("own") ? 16 : 4); i++) {
                     stack.add(
@@ -109,7 +123,7 @@ final class LargeSteps {
         }
     }
 
-    /** libtorch refuses the first two, and gives the third the gradient of the new numbers. */
+    /** libtorch refuses each of these backwards. */
     static void changedInPlace() {
         try (NDManager manager = NDManager.newBaseManager();
                 GradientCollector collector = Engine.getInstance().newGradientCollector()) {
@@ -126,8 +140,7 @@ final class LargeSteps {
                 }
                 try {
                     collector.backward(loss);
-                    System.out.println("RESULT " + changed + " "
-                            + Arrays.hashCode(weight.getGradient().toFloatArray()));
+                    System.out.println("RESULT " + changed + " passed");
                 } catch (EngineException refused) {
                     System.out.println(
                             "RESULT " + changed + " " + refused.getMessage().replaceFirst("(?s):.*", ""));
@@ -140,7 +153,7 @@ final class LargeSteps {
     static void stateOfKnownBytes() throws Exception {
         int numbers = (int) (BATCH << 14) + 13;
         Remembering optimizer = new Remembering(numbers);
-        try (Model model = Model.newInstance("deep")) {
+        try (Model model = newEmptyModel()) {
             model.setBlock(Net.mlp(16, 16));
             try (Trainer trainer = model.newTrainer(new DefaultTrainingConfig(Loss.l1Loss()).optOptimizer(optimizer))) {
                 trainer.initialize(new Shape(1, 16));

@@ -92,4 +92,11 @@ class LowHeadroomTest {
 
         assertThat(run.findings()).extracting(Finding::rule).containsExactly(GRAD_IN_VALIDATION);
     }
+
+    @Test
+    void aDeviceThatCureOffloadKeepsFullIsNoCauseForAlarm() {
+        run.evidence.offloading = "cuda:0";
+
+        assertThat(run.steps(3, gpu(950, 0, 0)).findings()).isEmpty();
+    }
 }

@@ -15,7 +15,10 @@ final class HostRoom {
 
     /** It may be negative. */
     static long of(HostProbe host) {
-        long limit = host.limit();
-        return limit == 0 ? Long.MAX_VALUE / 4 : host.freshRoom() - Math.min(MOST_SPARED, limit / SPARED_SHARE);
+        return host.limit() == 0 ? Long.MAX_VALUE / 4 : host.freshRoom() - spared(host);
+    }
+
+    static long spared(HostProbe host) {
+        return Math.min(MOST_SPARED, host.limit() / SPARED_SHARE);
     }
 }

@@ -31,6 +31,7 @@ public final class OffloadCure {
     public final OptimizerStates states;
     final Savings savings;
 
+    private final Engine engine;
     private final Probes probes;
     private final Path tmpdir;
     private final Cures.Listener listener;
@@ -50,6 +51,7 @@ public final class OffloadCure {
     }
 
     OffloadCure(Engine engine, Probes probes, OpenArrays open, Path tmpdir, Cures.Listener listener) {
+        this.engine = engine;
         this.probes = probes;
         this.tmpdir = tmpdir;
         this.listener = listener;
@@ -111,9 +113,12 @@ public final class OffloadCure {
                 sinceStep.demand = Math.max(sinceStep.demand, demand);
                 sinceStep.ceiling = ceiling;
             }
-            // A ceiling lies a little below the limit.
-            if (demand > ceiling + ceiling / 8) {
+            // A GPU has a ceiling only once it has refused a tensor. The host's lies a little below its limit.
+            if (device != Allocators.CPU || demand - ceiling > HostRoom.spared(probes.host())) {
                 savings.rescued();
+                // From a module's second run on, its optimizer would fuse operations into one that holds all their
+                // results.
+                engine.torch.setGraphExecutorOptimize(false);
             }
         }
         if (lackedRoom && !wasEnough) {

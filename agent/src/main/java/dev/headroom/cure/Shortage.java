@@ -1,5 +1,7 @@
 package dev.headroom.cure;
 
+import static dev.headroom.support.Sizes.MIB;
+
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.HostProbe;
 import dev.headroom.probe.NativeCures;
@@ -17,8 +19,10 @@ import org.jspecify.annotations.Nullable;
 final class Shortage implements NativeCures.Reclaimer {
     private static final long NO_CEILING = Long.MAX_VALUE;
 
-    /** A GPU's ceiling lies this share below what failed, for what the allocator strands. */
+    /** A GPU's ceiling lies this share and a page of the allocator's below what failed, for what that strands. */
     private static final int MARGIN_SHARE = 32;
+
+    private static final long PAGE = 20 * MIB;
 
     /** It frees this share of the ceiling more than it must, so that it is not called for every tensor. */
     private static final int SLACK_SHARE = 16;
@@ -135,10 +139,9 @@ final class Shortage implements NativeCures.Reclaimer {
             return again;
         }
         long failedAt = Math.min(usable, before + bytes);
-        long ceiling = Math.min(device.ceiling, failedAt - failedAt / MARGIN_SHARE);
-        if (makeRoom(device, ceiling, bytes) > 0) {
-            device.setCeiling(ceiling);
-        } else if (before - device.allocated() >= bytes) {
+        long ceiling = Math.min(device.ceiling, failedAt - failedAt / MARGIN_SHARE - PAGE);
+        device.setCeiling(ceiling);
+        if (makeRoom(device, ceiling, bytes) == 0 && before - device.allocated() >= bytes) {
             leaks.savings.rescued();
         }
         if (device.allocated() < before) {

@@ -37,6 +37,8 @@ interface Torch {
 
     void torchSetGradMode(boolean on);
 
+    void setGraphExecutorOptimize(boolean on);
+
     void torchDeleteTensor(long tensor);
 
     void torchDeleteIValue(long wrapper);
