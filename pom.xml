@@ -5,7 +5,7 @@
 
   <groupId>dev.headroom</groupId>
   <artifactId>headroom</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
 
   <name>Headroom</name>
   <description>A Java agent that tells DJL users where the memory of a run goes, before the run dies.</description>

@@ -10,8 +10,8 @@ groups:
 
       - alert: HeadroomFullWithinTheHour
         expr: |
-          (headroom_finding_full_at_step - on (job, instance) group_left () headroom_steps_total{kind="train"})
-            / on (job, instance) group_left () (rate(headroom_steps_total{kind="train"}[10m]) > 0) < 3600
+          headroom_finding_steps_left
+            / on (job, instance, kind) group_left () (rate(headroom_steps_total[10m]) > 0) < 3600
         labels:
           severity: critical
         annotations:

@@ -63,8 +63,10 @@ class Timed {
 // malloc would keep the pages of large copies between steps, when the host may need them.
 char* take_host_memory(int64_t bytes) {
   if (bytes < kFewestMappedBytes) return static_cast<char*>(std::malloc(bytes));
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  return pages == MAP_FAILED ? nullptr : static_cast<char*>(pages);
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return nullptr;
+  madvise(pages, bytes, MADV_HUGEPAGE);  // Faults on small pages would take longer than the copy.
+  return static_cast<char*>(pages);
 }
 
 void return_host_memory(const Copy& copy) {

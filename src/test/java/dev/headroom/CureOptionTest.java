@@ -20,10 +20,11 @@ class CureOptionTest {
             value = {
                 "trace=off | []",
                 "cure=off | []",
-                "cure=all | [checkpoints, buffers, fragmentation, leaks]",
-                "cure=on | [checkpoints, buffers, fragmentation, leaks]",
+                "cure=all | [checkpoints, buffers, fragmentation, leaks, activations, offload]",
+                "cure=on | [checkpoints, buffers, fragmentation, leaks, activations, offload]",
                 "cure=leaks | [buffers, leaks]",
-                "cure=ALL + Validation | [checkpoints, buffers, fragmentation, leaks, validation]",
+                "cure=offload | [buffers, leaks, activations, offload]",
+                "cure=ALL + Validation | [checkpoints, buffers, fragmentation, leaks, activations, offload, validation]",
                 "cure=buffers,checkpoints,trace=off | [checkpoints, buffers]",
                 "cure=\"buffers, checkpoints\" | [checkpoints, buffers]",
                 "cure=buffers checkpoints | [checkpoints, buffers]"
@@ -41,6 +42,6 @@ class CureOptionTest {
         assertThat(options.problems)
                 .singleElement()
                 .asString()
-                .contains("'leak'", "checkpoints, buffers, fragmentation, leaks, validation");
+                .contains("'leak'", "checkpoints, buffers, fragmentation, leaks, activations, offload, validation");
     }
 }

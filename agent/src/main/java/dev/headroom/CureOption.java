@@ -38,7 +38,7 @@ final class CureOption {
             if (!isName(word) && !OptionText.isOn(word) && (!word.isEmpty() || value.isEmpty())) {
                 problems.accept("ignored the unknown cure '" + Text.oneLine(word) + "'; the cures are "
                         + Stream.of(Cure.values()).map(Cure::toString).collect(Collectors.joining(", "))
-                        + ", and all for all but validation");
+                        + ", and all, which leaves out validation");
             }
         }
     }

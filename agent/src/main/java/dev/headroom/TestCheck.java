@@ -5,6 +5,7 @@ import dev.headroom.rules.core.Ignored;
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
 import dev.headroom.trace.Finding;
+import dev.headroom.trace.RuleNames;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
@@ -63,6 +64,14 @@ public final class TestCheck implements Supplier<List<String>> {
                 .limit(allowsOpenArrays ? 0 : LINES)
                 .forEach(group -> faults.add("left " + Text.count(group.arrays(), "array") + " open" + at(group.line())
                         + ": " + Sizes.format(group.bytes()) + ", such as " + group.example()));
+        result.leaked().stream()
+                .filter(share -> !allowsOpenArrays && !ignored.covers(RuleNames.LEAK, List.of(share.line())))
+                .limit(LINES)
+                .forEach(
+                        share -> faults.add(
+                                "leaked " + Text.count(share.count(), "array") + at(share.line()) + ": "
+                                        + Sizes.format(share.bytes())
+                                        + " that piled up with its requests or steps, until their model, trainer or predictor was closed"));
         if (result.peak().bytes() > maxPeak) {
             faults.add("raised " + result.peak().device() + " by "
                     + Sizes.format(result.peak().bytes()) + at(result.peak().line())

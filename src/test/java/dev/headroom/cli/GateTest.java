@@ -45,7 +45,9 @@ class GateTest {
                 "close it",
                 false,
                 0,
-                List.of());
+                List.of(),
+                List.of(),
+                "");
     }
 
     private Path trace(String name, Finding... findings) throws IOException {

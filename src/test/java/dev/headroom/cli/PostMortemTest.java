@@ -114,7 +114,9 @@ class PostMortemTest {
                 "close it",
                 false,
                 0,
-                List.of()));
+                List.of(),
+                List.of(),
+                ""));
 
         assertThat(report())
                 .startsWith(

@@ -135,7 +135,9 @@ class ReviewTest {
                 "",
                 false,
                 0,
-                List.of());
+                List.of(),
+                List.of(),
+                "");
         trace("a", RUN, step(1, GIB), END);
         trace("b", RUN, step(1, GIB), note, END);
 

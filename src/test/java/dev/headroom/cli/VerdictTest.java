@@ -64,7 +64,9 @@ class VerdictTest {
                 "close it",
                 false,
                 0,
-                List.of());
+                List.of(),
+                List.of(),
+                "");
     }
 
     private Path trace(TraceRecord... records) throws IOException {

@@ -83,7 +83,9 @@ public final class Records {
                 "close it",
                 false,
                 0,
-                List.of());
+                List.of(),
+                List.of(),
+                "");
     }
 
     public static byte[] bytes(List<? extends TraceRecord> records) throws IOException {

@@ -80,4 +80,9 @@ public final class StubEvidence implements EvidenceSource {
     public boolean isOffloading(String device) {
         return device.equals(offloading);
     }
+
+    @Override
+    public List<String> stackOf(String line) {
+        return List.of();
+    }
 }

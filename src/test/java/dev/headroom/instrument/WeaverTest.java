@@ -141,7 +141,7 @@ class WeaverTest {
     @Test
     void theCuresAreInsideTheHooks() throws IOException {
         assertThat(hooksIn(APPLICATION, HookPoints.JNI, "deleteNDArray"))
-                .containsExactly("onArrayClosing", "onStorageMayHaveDied", "arrayClosed");
+                .containsExactly("onArrayClosing", "deleting", "onStorageMayHaveDied", "arrayClosed");
     }
 
     @Test

@@ -10,10 +10,12 @@ import dev.headroom.harness.Outcome;
 import dev.headroom.programs.Checked;
 import dev.headroom.support.Version;
 import java.io.File;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
@@ -52,6 +54,7 @@ class BuildsIT {
                                 "trains",
                                 "untidyByLeave",
                                 "warnedButKnown",
+                                "keepsEachAnswer",
                                 "neighbour")
                         .map(results::get))
                 .as("%s", results)
@@ -68,22 +71,98 @@ class BuildsIT {
         assertThat(results.get("warned"))
                 .startsWith("The test got a warning: WARN leak")
                 .contains(Jvm.culprits("unclosedManagers").get(0));
+        assertThat(results.get("leaksWithEachRequest"))
+                .startsWith("The test leaked 20 arrays at "
+                        + Jvm.culprits("leaksWithEachRequest").get(0));
         assertThat(results.get("mistyped")).startsWith("@CheckMemory: 'lots' is not a size");
         assertThat(results.get("failing")).isEqualTo("its own fault");
+    }
+
+    private static List<String> snippets(String language) throws IOException {
+        return Pattern.compile("(?s)```" + language + "\n(.*?)```")
+                .matcher(Files.readString(Jvm.ROOT.resolve("docs/tests-and-ci.md")))
+                .results()
+                .map(block -> block.group(1))
+                .toList();
+    }
+
+    /** The user's own repository as {@code mvn install} would leave it, though that is not changed. */
+    private Path localRepository() throws IOException {
+        Path repository = folder.resolve("repository");
+        Path installed = Files.createDirectories(repository.resolve("dev/headroom/headroom/" + Version.get()));
+        String name = "headroom-" + Version.get();
+        Files.copy(Jvm.JAR, installed.resolve(name + ".jar"));
+        Files.copy(EXTENSION, installed.resolve(name + "-junit.jar"));
+        Files.copy(Jvm.ROOT.resolve("pom.xml"), installed.resolve(name + ".pom"));
+        try (Stream<Path> groups = Files.list(Path.of(System.getProperty("localRepository")))) {
+            for (Path group : groups.filter(each -> !each.endsWith("dev")).toList()) {
+                Files.createSymbolicLink(repository.resolve(group.getFileName()), group);
+            }
+        }
+        return repository;
+    }
+
+    private void writeUsersTest() throws IOException {
+        Files.writeString(
+                Files.createDirectories(folder.resolve("src/test/java")).resolve("UsersTest.java"), """
+            class UsersTest {
+                @org.junit.jupiter.api.Test
+                @dev.headroom.junit.CheckMemory
+                void startsTheEngineAndLeaks() {
+                    ai.djl.ndarray.NDManager.newBaseManager().arange(1024);
+                }
+            }""");
+    }
+
+    @Test
+    void theManualsMavenSnippetsRunATestUnderTheAgentAndItsCheckFindsTheTrace() throws Exception {
+        writeUsersTest();
+        String own = Stream.concat(junit().stream(), Jvm.djlJars(jar -> true).stream())
+                .map(jar ->
+                        "<dependency><groupId>own</groupId><artifactId>%s</artifactId><version>1</version><scope>system</scope><systemPath>%s</systemPath></dependency>"
+                                .formatted(jar.getFileName(), jar))
+                .filter(dependency -> !dependency.contains("junit-"))
+                .collect(Collectors.joining());
+        Files.writeString(folder.resolve("pom.xml"), """
+            <project>
+              <modelVersion>4.0.0</modelVersion><groupId>user</groupId><artifactId>app</artifactId><version>1</version>
+              <properties><maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target></properties>
+              <dependencies>
+                <dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId><version>5.14.2</version></dependency>
+                %s%s
+              </dependencies>
+              <build><plugins>%s</plugins></build>
+            </project>""".formatted(
+                        own, snippets("xml").get(0), snippets("xml").get(1)));
+
+        Outcome build = Child.run(
+                folder,
+                "env",
+                "MAVEN_OPTS=" + Jvm.QUICK_COMPILER,
+                "mvn",
+                "-B",
+                "-Dmaven.repo.local=" + localRepository(),
+                "test");
+
+        assertThat(build.out()).contains("Tests run: 1, Failures: 1", "The test left 1 array open at UsersTest.java:5");
+        assertThat(Jvm.command(folder, (Object[]) snippets("sh")
+                                .get(0)
+                                .strip()
+                                .replace("java -jar headroom.jar ", "")
+                                .split(" "))
+                        .succeeded()
+                        .out())
+                .startsWith("PASS");
     }
 
     @Test
     @Tag("slow")
     void theManualsGradleSnippetTracesARunAndEachForkOfTheTests() throws Exception {
-        Path repository = Files.createDirectories(folder.resolve("repository"));
-        Files.copy(Jvm.JAR, repository.resolve("headroom-" + Version.get() + ".jar"));
-        Files.copy(EXTENSION, repository.resolve("headroom-" + Version.get() + "-junit.jar"));
         Files.writeString(folder.resolve("settings.gradle"), "");
         Files.writeString(
                 folder.resolve("build.gradle.kts"),
                 """
             plugins { application }
-            repositories { flatDir { dirs("repository") } }
             dependencies {
                 implementation(files("%s"))
                 implementation(fileTree("%s"))
@@ -96,19 +175,8 @@ class BuildsIT {
                                 Jvm.PROGRAMS,
                                 Jvm.DJL,
                                 junit().stream().map(jar -> "\"" + jar + "\"").collect(Collectors.joining(", ")))
-                        + Files.readString(Jvm.ROOT.resolve("docs/install.md"))
-                                .split("```kotlin\n")[1]
-                                .split("```")[0]);
-        Files.writeString(
-                Files.createDirectories(folder.resolve("src/test/java")).resolve("UsersTest.java"), """
-            class UsersTest {
-                @org.junit.jupiter.api.Test
-                @dev.headroom.junit.CheckMemory
-                void startsTheEngineAndLeaks() {
-                    ai.djl.ndarray.NDManager.newBaseManager().arange(1024);
-                }
-            }""");
-
+                        + snippets("kotlin").get(0));
+        writeUsersTest();
         Outcome build = Child.run(
                 folder,
                 "env",
@@ -117,6 +185,7 @@ class BuildsIT {
                 "JAVA_TOOL_OPTIONS=" + Jvm.QUICK_COMPILER,
                 Installed.tool("gradle/bin/gradle"),
                 "--offline",
+                "-Dmaven.repo.local=" + localRepository(),
                 "--no-daemon",
                 "--gradle-user-home=home",
                 "-Dorg.gradle.jvmargs=-XX:+UseSerialGC -Xms1g -Xmx1g -XX:MetaspaceSize=512m",

@@ -76,7 +76,8 @@ class CuresIT {
                         "RESULT finalizer 3.0",
                         "RESULT done");
         assertThat(saved(run, Cure.LEAKS).count()).isGreaterThan(100);
-        assertThat(run.last(Run.class).cures()).containsExactly("checkpoints", "buffers", "fragmentation", "leaks");
+        assertThat(run.last(Run.class).cures())
+                .containsExactly("checkpoints", "buffers", "fragmentation", "leaks", "activations", "offload");
         assertThat(run.err()).containsOnlyOnce("with getManagedArrays, as at Hazards.java:");
     }
 
@@ -279,7 +280,9 @@ class CuresIT {
                 .clean();
 
         assertThat(run.last(Run.class).cures()).isEmpty();
-        assertThat(run.err()).contains("cure=checkpoints+buffers+fragmentation+leaks stays off: the native probe");
+        assertThat(run.err())
+                .contains(
+                        "cure=checkpoints+buffers+fragmentation+leaks+activations+offload stays off: Headroom's native library");
     }
 
     @Test

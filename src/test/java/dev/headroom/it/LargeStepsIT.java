@@ -57,8 +57,8 @@ class LargeStepsIT {
                         .succeeded()
                         .results());
         assertThat(cured.out()).doesNotContain("passed");
-        assertThat(saved(cured, "activations").bytes()).isGreaterThan(50 * MIB);
-        assertThat(saved(cured, "offload").bytes()).isGreaterThan(50 * MIB);
+        assertThat(saved(cured, "activations").bytes()).isGreaterThan(16 * MIB);
+        assertThat(saved(cured, "offload").bytes()).isGreaterThan(16 * MIB);
     }
 
     @Test

@@ -105,6 +105,29 @@ class MonitoringIT {
                 .succeeded();
     }
 
+    @Test
+    void aLeakThatFillsADeviceWithinTheHourIsCriticalForRequestsToo() throws Exception {
+        Files.writeString(
+                folder.resolve("test.yml"), """
+    rule_files: [%s]
+    tests:
+      - interval: 1m
+        input_series:
+          - {series: 'headroom_steps_total{job="j",instance="soon",kind="predict"}', values: 0+600x10}
+          - {series: 'headroom_steps_total{job="j",instance="soon",kind="train"}', values: 0x10}
+          - {series: 'headroom_finding_steps_left{job="j",instance="soon",kind="predict"}', values: 30000x10}
+          - {series: 'headroom_steps_total{job="j",instance="later",kind="predict"}', values: 0+600x10}
+          - {series: 'headroom_finding_steps_left{job="j",instance="later",kind="predict"}', values: 90000x10}
+        promql_expr_test:
+          - expr: count by (instance) (ALERTS{alertname="HeadroomFullWithinTheHour"})
+            eval_time: 10m
+            exp_samples: [{labels: '{instance="soon"}', value: 1}]
+    """.formatted(Jvm.ROOT.resolve("examples/prometheus/alerts.yml")));
+
+        Child.run(folder, Installed.program("promtool"), "test", "rules", "test.yml")
+                .succeeded();
+    }
+
     private static List<String> dashboardQueries() throws IOException {
         return JsonParser.parseString(Files.readString(Jvm.ROOT.resolve("examples/prometheus/grafana.json")))
                 .getAsJsonObject()

@@ -38,8 +38,7 @@ class RemediesIT {
         for (String text : List.of(
                 jvm.report(), Commands.run("fit", jvm.trace()).succeeded().out())) {
             assertThat(text)
-                    .containsSubsequence(
-                            finding.remedies().stream().map(Remedy::text).toList());
+                    .contains(finding.remedies().stream().map(Remedy::text).toList());
         }
         return finding;
     }

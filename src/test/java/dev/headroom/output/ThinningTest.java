@@ -7,8 +7,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.headroom.harness.Records;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Kind;
+import dev.headroom.trace.Models;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongFunction;
@@ -16,18 +18,20 @@ import org.junit.jupiter.api.Test;
 
 class ThinningTest {
     private final List<TraceRecord> written = new ArrayList<>();
-    private final Thinning thinning = new Thinning(new RecordQueue.Handler() {
-        @Override
-        public void handle(TraceRecord record) {
-            written.add(record);
-        }
+    private final Thinning thinning = new Thinning(
+            new RecordQueue.Handler() {
+                @Override
+                public void handle(TraceRecord record) {
+                    written.add(record);
+                }
 
-        @Override
-        public void flush() {}
+                @Override
+                public void flush() {}
 
-        @Override
-        public void close() {}
-    });
+                @Override
+                public void close() {}
+            },
+            256 * MIB);
 
     private static Step step(Kind kind, long number, long time, long peak, long low) {
         DeviceMemory device = new DeviceMemory("cuda:0", low, GIB, peak, low, 0, 0, 0, 0, 8 * GIB, 0);
@@ -53,9 +57,41 @@ class ThinningTest {
                 .endsWith(5000L, 6000L);
     }
 
+    private void serve(long fromSecond, long toSecond, long peak) {
+        for (long second = fromSecond; second < toSecond; second++) {
+            for (long request = 10 * second; request < 10 * second + 10; request++) {
+                thinning.handle(step(
+                        Kind.PREDICT, request, 100_000 * request, peak - request % 7 * MIB, (4 + request % 5) * MIB));
+            }
+            thinning.handle(
+                    new Models(1_000_000 * second, List.of(new Models.Model("ranker", MIB, second, MIB, false))));
+            thinning.flush();
+        }
+    }
+
     @Test
-    void slowerStepsStayOneRecordEach() {
-        assertThat(numbersKeptOf(1, 6000, number -> level(number, 1000))).hasSize(6000);
+    void aSteadyServiceWritesLessThanItsLimitInFourWeeks() throws IOException {
+        serve(0, 24 * 3600, 90 * MIB);
+        int firstDay = Records.bytes(written).length;
+        written.clear();
+        serve(24 * 3600, 25 * 3600, 90 * MIB);
+
+        assertThat(firstDay + 27L * 24 * Records.bytes(written).length).isLessThan(256 * MIB * 3 / 4);
+        assertThat(written).hasSizeGreaterThan(2 * 60);
+    }
+
+    @Test
+    void aNewHeightIsWrittenAtOnceHoweverOldTheRunIs() {
+        serve(100_000, 100_003, 90 * MIB);
+        written.clear();
+        serve(100_003, 100_004, 90 * MIB);
+        assertThat(written).isEmpty();
+
+        serve(100_004, 100_005, 95 * MIB);
+
+        assertThat(written)
+                .anyMatch(record ->
+                        record instanceof Step step && step.devices().get(0).peak() == 95 * MIB);
     }
 
     @Test
@@ -69,7 +105,7 @@ class ThinningTest {
                                 200 * number,
                                 number == 9700 ? 10 * MIB : 9 * MIB,
                                 number == 9300 ? MIB : 4 * MIB)))
-                .containsExactly(9000L, 9300L, 9700L, 9900L);
+                .containsExactly(9300L, 9700L, 9900L);
     }
 
     @Test
@@ -82,7 +118,6 @@ class ThinningTest {
         records.add(Records.warning(1, "leak", "cuda:0", MIB));
         records.forEach(thinning::handle);
 
-        assertThat(written)
-                .containsExactly(records.get(0), records.get(1), records.get(18), records.get(19), records.get(20));
+        assertThat(written).containsExactly(records.get(18), records.get(19), records.get(20));
     }
 }

@@ -1,7 +1,16 @@
 package dev.headroom.programs;
 
+import ai.djl.Model;
+import ai.djl.inference.Predictor;
+import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
+import ai.djl.ndarray.types.DataType;
+import ai.djl.ndarray.types.Shape;
+import ai.djl.translate.NoopTranslator;
 import dev.headroom.junit.CheckMemory;
+import java.lang.ref.Reference;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
@@ -125,6 +134,36 @@ public final class Checked {
     @Test
     void warned() {
         Leaks.unclosedManagers();
+    }
+
+    @Test
+    void leaksWithEachRequest() throws Exception {
+        serveTwenty(null);
+    }
+
+    @Test
+    void keepsEachAnswer() throws Exception {
+        serveTwenty(new ArrayList<>());
+    }
+
+    private static void serveTwenty(List<NDList> kept) throws Exception {
+        try (Model model = Model.newInstance("served")) {
+            model.setBlock(Net.mlp(16, 1));
+            model.getBlock().initialize(model.getNDManager(), DataType.FLOAT32, new Shape(1, 16));
+            try (Predictor<NDList, NDList> predictor = model.newPredictor(new NoopTranslator())) {
+                for (int request = 0; request < 20; request++) {
+                    NDList input =
+                            new NDList(model.getNDManager().ones(new Shape(4, 16))); // CULPRIT leaksWithEachRequest
+                    try (NDManager own = model.getNDManager().newSubManager()) {
+                        predictor.predict(new NDList(own.ones(new Shape(4, 16)).add(input.head())));
+                    }
+                    if (kept != null) {
+                        kept.add(input);
+                    }
+                }
+            }
+        }
+        Reference.reachabilityFence(kept);
     }
 
     @Test

@@ -239,4 +239,30 @@ final class Leaks {
             }
         }
     }
+
+    private static NDArray noise(NDManager manager) {
+        return manager.randomNormal(Net.mebibytes(2));
+    }
+
+    /** The helper's first caller is tidy. */
+    static void throughAHelper() {
+        try (Net net = new Net(64, 2);
+                NDManager lasting = NDManager.newBaseManager()) {
+            for (int step = 0; step < 20; step++) {
+                noise(lasting).close();
+                noise(lasting); // CULPRIT throughAHelper
+                net.train(1, 8);
+            }
+        }
+    }
+
+    static void thenIdles() throws InterruptedException {
+        NDManager manager = NDManager.newBaseManager();
+        manager.ones(new Shape(1024, 1024));
+        for (int i = 0; i < 800; i++) {
+            manager.ones(new Shape(128, 128));
+        }
+        System.out.println("idle");
+        Thread.sleep(Long.MAX_VALUE);
+    }
 }

@@ -167,7 +167,7 @@ final class RandomNetworks {
             case 5 -> new LambdaBlock(Activation::relu);
             case 6 -> random.nextBoolean() ? Activation.tanhBlock() : LambdaBlock.singleton(Activation::sigmoid);
             case 7 -> LambdaBlock.singleton(x -> x.transpose(1, 0, 2).get("...").transpose(1, 0, 2));
-            case 8 -> LambdaBlock.singleton(x -> x.add(1).muli(0.5f).subi(x));
+            case 8 -> LambdaBlock.singleton(x -> x.add(1).muli(half(x)).subi(x));
             case 9 -> LambdaBlock.singleton(this::keepOrThrow);
             case 10 -> encoder();
             case 11 -> LayerNorm.builder().axis(2).build();
@@ -196,6 +196,11 @@ final class RandomNetworks {
             case 16 -> new Residual(sequence(depth - 1));
             default -> new SequentialBlock().add(linear()).add(new Peeking());
         };
+    }
+
+    /** With {@code mul(0.5f)}, a collection could corrupt the gradients of the run without the agent. */
+    private static NDArray half(NDArray beside) {
+        return beside.getManager().create(0.5f);
     }
 
     private static Block remembered(List<Block> blocks, Block block) {
@@ -251,7 +256,7 @@ final class RandomNetworks {
         @Override
         public NDList forward(ParameterStore store, NDList inputs, boolean training) {
             kept.add(inputs.head());
-            return new NDList(inputs.head().mul(2));
+            return new NDList(inputs.head().mul(half(inputs.head())));
         }
     }
 }

@@ -8,6 +8,7 @@ import dev.headroom.probe.ExactAllocators;
 import dev.headroom.probe.NativeCures;
 import dev.headroom.support.Daemon;
 import dev.headroom.support.Reflect;
+import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
 import dev.headroom.support.Threads;
 import dev.headroom.trace.Cure;
@@ -65,8 +66,8 @@ public final class LeakCure {
         savings = new Savings(
                 Cure.LEAKS,
                 listener,
-                (count, size) -> "has freed " + size + " in " + Text.count(count, "array")
-                        + " that the program could no longer reach");
+                (count, size) -> (size.equals(Sizes.format(0)) ? "has closed " : "has freed " + size + " in ")
+                        + Text.count(count, "array") + " that the program could no longer reach");
     }
 
     void start() {

@@ -166,7 +166,10 @@ public final class OffloadCure {
                         + device.name() + " to "
                         + (device.isCpu() ? "a file in " + tmpdir : "the host") + " and back in a step, which takes "
                         + TimeUnit.NANOSECONDS.toMillis(nanos - sinceStep.nanosBefore) + " ms"
-                        + withoutIt(Step.rows(step.inputs()), device.retained(), sinceStep);
+                        + withoutIt(
+                                Step.rows(step.inputs()),
+                                device.retained() + NativeOffload.bytesAway(index),
+                                sinceStep);
             }
             sinceStep.nanosBefore = nanos;
             sinceStep.bytes = 0;
@@ -176,7 +179,7 @@ public final class OffloadCure {
 
     /** All but the {@code lasting} bytes are taken to grow with the batch. The demand was seen only as it passed the ceiling. */
     private String withoutIt(long batch, long lasting, Traffic step) {
-        if (batch <= 0 || states.hasMoved()) {
+        if (batch <= 0) {
             return "";
         }
         long enough = (long) ((double) batch * (step.ceiling - lasting) / (step.demand + step.ceiling / 8 - lasting));

@@ -6,6 +6,7 @@ import dev.headroom.probe.Framework;
 import dev.headroom.probe.HeapWalk;
 import dev.headroom.support.CodeLocation;
 import dev.headroom.support.Reflect;
+import dev.headroom.trace.Census;
 import dev.headroom.trace.Census.How;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
@@ -212,7 +213,7 @@ public final class Djl implements Framework {
             return "system";
         }
         if (!(Reflect.read(managerName, named) instanceof String name) || name.equals(Reflect.read(managerId, named))) {
-            return "unnamed";
+            return Census.Family.UNNAMED;
         }
         return switch (name) {
             case "ptModel" -> "model";

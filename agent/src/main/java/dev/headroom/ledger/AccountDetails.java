@@ -27,8 +27,10 @@ public record AccountDetails(
      *
      * @param call the method of DJL that the first line called
      * @param callsOfLine all of DJL's methods that have been seen to allocate on that line
+     * @param stack that line's method and its callers
      */
-    public record Source(List<String> lines, Census.How how, String call, Set<String> callsOfLine) {}
+    public record Source(
+            List<String> lines, Census.How how, String call, Set<String> callsOfLine, List<String> stack) {}
 
     /**
      * The manager that it lies on, or that it is made of.

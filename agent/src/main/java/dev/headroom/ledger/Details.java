@@ -30,7 +30,8 @@ public final class Details {
                         linesOf(leader, members),
                         origin == null ? Census.How.COMPUTED : origin.how(),
                         origin == null ? "" : origin.call(),
-                        origin == null ? Set.of() : ledger.arrays.stacks.callsBeside(origin)),
+                        origin == null ? Set.of() : ledger.arrays.stacks.callsBeside(origin),
+                        origin == null ? List.of() : origin.callers()),
                 new AccountDetails.Place(
                         leader.family.name,
                         leader.family.path,

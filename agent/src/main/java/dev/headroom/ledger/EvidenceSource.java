@@ -43,6 +43,9 @@ public interface EvidenceSource {
     /** Whether cure=offload has begun to keep the device just under its limit. */
     boolean isOffloading(String device);
 
+    /** The line's method and its callers, as far as they are certain. */
+    List<String> stackOf(String line);
+
     /** The user's line that the current thread is on, if it has one. */
     List<String> currentLine();
 }

@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Of the arrays and IValues that are open as this is made, finds those that stay open though the program cannot reach them. */
@@ -33,15 +34,22 @@ public final class Garbage {
     }
 
     public Garbage(OpenArrays open) {
+        this(open, array -> true);
+    }
+
+    Garbage(OpenArrays open, Predicate<Entry> judged) {
         this.open = open;
-        open.table()
-                .forEach(array -> arrays.add(new Array(
+        open.table().forEach(array -> {
+            if (judged.test(array)) {
+                arrays.add(new Array(
                         array.handle,
                         array.serial,
                         array.born,
                         array.device,
                         array.bytes,
-                        array.lot == null ? array.origin : array.lot.account.origin)));
+                        array.lot == null ? array.origin : array.lot.account.origin));
+            }
+        });
         open.wrappers.forEach(wrappers::add);
     }
 

@@ -99,7 +99,7 @@ public final class Inventory {
                 lot.size,
                 count,
                 partOf(account.role),
-                new Profile.Place(Phase.NONE, owner, account.line(), purpose),
+                new Profile.Place(Phase.NONE, owner, account.line(), purpose, ""),
                 shape);
     }
 

@@ -15,7 +15,7 @@ final class ManagerFamily {
     private static final int MAX_DEPTH = 8;
     private static final Pattern DIGITS = Pattern.compile("\\d+");
 
-    private static final Set<String> DJLS_OWN = Set.of("model", "trainer", "predictor");
+    static final Set<String> DJLS_OWN = Set.of("model", "trainer", "predictor");
 
     /** Fewer are just a program's set-up, such as one each for training, validation and testing. */
     private static final int MANY = 4;

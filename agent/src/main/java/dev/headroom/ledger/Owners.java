@@ -9,6 +9,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
+import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
 
 /** What is open, in the terms of a {@link Census}. */
 public final class Owners {
@@ -151,10 +153,13 @@ public final class Owners {
                 .toList();
     }
 
+    /** The largest tensors, and then the largest groups of equal ones. */
     public List<Census.LiveTensor> largest() {
-        return alike.values().stream()
-                .sorted(Comparator.comparingLong(each -> -each.bytes))
-                .limit(LARGEST)
+        return Stream.<ToLongFunction<Alike>>of(each -> each.bytes, each -> each.bytes * each.count)
+                .flatMap(size -> alike.values().stream()
+                        .sorted(Comparator.comparingLong(size).reversed())
+                        .limit(LARGEST))
+                .distinct()
                 .map(each -> new Census.LiveTensor(
                         Allocators.name(each.holder.device),
                         each.bytes,

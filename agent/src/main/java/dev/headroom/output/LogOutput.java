@@ -12,6 +12,7 @@ import dev.headroom.trace.Cured;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.End;
 import dev.headroom.trace.Finding;
+import dev.headroom.trace.Kind;
 import dev.headroom.trace.Notice;
 import dev.headroom.trace.Run;
 import dev.headroom.trace.Step;
@@ -92,7 +93,11 @@ final class LogOutput implements RecordQueue.Handler {
 
     private String describe(Step step) {
         line.setLength(0);
-        line.append("step ").append(step.step()).append(' ').append(step.kind());
+        if (step.kind() == Kind.TICK) {
+            line.append("outside steps");
+        } else {
+            line.append("step ").append(step.step()).append(' ').append(step.kind());
+        }
         for (int i = 0; i < step.devices().size(); i++) {
             DeviceMemory device = step.devices().get(i);
             if (!device.isCpu() || step.devices().size() == 1 || device.peak() >= MIB) {
@@ -128,14 +133,18 @@ final class LogOutput implements RecordQueue.Handler {
         List<Finding> standing = tally.standing();
         long warnings = standing.stream().filter(Finding::isWarning).count();
         List<String> lines = new ArrayList<>();
-        lines.add((end.detached() ? "detached after " : "summary of ") + tally.describeSteps() + ": "
+        lines.add((end.detached() ? "detached after " : tally.hasSteps() ? "summary of " : "summary of a run with ")
+                + tally.describeSteps() + ": "
                 + (warnings == 0 ? "no warnings" : Text.count(warnings, "warning"))
                 + tally.rescuers()
                         .filter(cures -> tally.death().isEmpty())
                         .map(cures -> "; without " + cures + " it would have run out of memory")
                         .orElse("")
                 + (estimated ? " (figures are estimates)" : ""));
-        tally.death().or(tally::stop).ifPresent(ending -> lines.add("the run " + Text.oneLine(ending.describe())));
+        tally.death()
+                .or(tally::stop)
+                .ifPresent(ending -> lines.add("the run " + Text.oneLine(ending.describe())
+                        + (tally.hasSteps() ? "" : " before its first step")));
         tally.describePeaks().forEach(peak -> lines.add("peak " + peak));
         // Without "WARN", so that an alert on the log fires once for each warning.
         standing.forEach(finding -> lines.add((finding.isWarning() ? "warning " : "note ") + finding.rule()

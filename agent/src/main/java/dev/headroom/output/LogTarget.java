@@ -1,6 +1,8 @@
 package dev.headroom.output;
 
 import dev.headroom.support.Text;
+import dev.headroom.trace.Finding;
+import dev.headroom.trace.RuleNames;
 import dev.headroom.trace.TraceRecord;
 import java.lang.reflect.Method;
 import java.util.Objects;
@@ -29,7 +31,15 @@ final class LogTarget implements Log {
                 slf4j = lookUp();
             }
             if (slf4j != null) {
-                (warning ? slf4j.warn : slf4j.info).invoke(slf4j.logger, message);
+                // The logger starts its line with the level, and scripts look for "WARN rule:", so each has a line of
+                // its own.
+                (warning ? slf4j.warn : slf4j.info)
+                        .invoke(
+                                slf4j.logger,
+                                warning && about instanceof Finding finding
+                                        ? "Headroom: " + RuleNames.explain(finding.rule()) + System.lineSeparator()
+                                                + message
+                                        : message);
                 return;
             }
         } catch (ReflectiveOperationException | LinkageError e) {

@@ -23,6 +23,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.Locale;
 import java.util.function.Function;
 import java.util.function.LongSupplier;
 import java.util.function.ToLongFunction;
@@ -115,6 +116,20 @@ final class Metrics implements MultiCollector {
                         "finding_full_at_step",
                         "The step at which a leak will have filled the memory.",
                         Finding::fullAtStep);
+        new Family<>(
+                        all,
+                        standing.stream()
+                                .filter(finding -> !finding.fullAtKind().isEmpty())
+                                .toList(),
+                        finding -> labels.apply(finding).merge(Labels.of("kind", finding.fullAtKind())))
+                .gauge(
+                        "finding_steps_left",
+                        "How many more steps of that kind a leak leaves room for.",
+                        finding -> Math.max(
+                                0,
+                                finding.fullAtStep()
+                                        - tally.steps(Kind.valueOf(
+                                                finding.fullAtKind().toUpperCase(Locale.ROOT)))));
         return all.build();
     }
 

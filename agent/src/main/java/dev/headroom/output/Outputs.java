@@ -47,7 +47,7 @@ public final class Outputs implements Consumer<TraceRecord> {
         filter = new LogFilter(settings.every());
         ignored = settings.ignored();
         traceOutput = tracePath == null ? null : new TraceOutput(tracePath, traceLimit, this::tell);
-        trace = traceOutput == null ? null : new RecordQueue("trace", new Thinning(traceOutput));
+        trace = traceOutput == null ? null : new RecordQueue("trace", new Thinning(traceOutput, traceLimit));
         log = new RecordQueue(
                 "log",
                 new LogOutput(

@@ -44,12 +44,13 @@ public record Offer(String name, Purpose purpose, boolean keepsResults, String a
         return name.equals("cure=" + Cure.LEAKS) && promise == Promise.FITS ? Promise.REQUEST : promise;
     }
 
-    /** Those that are enough come first, and among them those that leave the results unchanged. */
+    /** Those that are enough come first, and among them those that leave the results unchanged. A cure comes after a mended program. */
     public static List<Remedy> rank(List<Offer> offers, Promise promise) {
         return offers.stream()
                 .sorted(Comparator.comparing((Offer offer) -> !offer.fits)
                         .thenComparing(offer -> !offer.keepsResults)
                         .thenComparing(offer -> offer.limit(promise))
+                        .thenComparing(Offer::isCure)
                         .thenComparingLong(offer -> -offer.saves))
                 .map(offer -> new Remedy(
                         offer.name,

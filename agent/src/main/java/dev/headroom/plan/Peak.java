@@ -1,7 +1,6 @@
 package dev.headroom.plan;
 
 import dev.headroom.support.Sizes;
-import dev.headroom.trace.Blocks;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Failure;
 import dev.headroom.trace.Kind;
@@ -17,6 +16,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Collectors;
@@ -36,8 +36,11 @@ public record Peak(
         List<List<Long>> inputs,
         long spare,
         List<Share> shares) {
+    /** In the place of a child's name. */
+    public static final String OWN = "its own operations";
+
     /** The part is a {@link Purpose}'s label. The block, which may be a model or a field, and the line are "" where there is none. */
-    public record Share(String part, String block, String line, long bytes) {}
+    public record Share(String part, String block, String line, String layer, long bytes) {}
 
     public static Peak of(Profile profile) {
         long moment = highestMoment(profile);
@@ -65,6 +68,7 @@ public record Peak(
                         total.getKey().get(0),
                         total.getKey().get(1),
                         total.getKey().get(2),
+                        total.getKey().get(3),
                         total.getValue()))
                 .sorted(Comparator.comparingLong(Share::bytes)
                         .reversed()
@@ -121,7 +125,7 @@ public record Peak(
             case GRADIENT -> key(Purpose.GRADIENTS, "", "");
             case OPTIMIZER -> key(Purpose.OPTIMIZER, "", "");
             case BATCH -> key(Purpose.INPUTS, "", place.line());
-            case ACTIVATION -> key(Purpose.ACTIVATIONS, place.block(), place.line());
+            case ACTIVATION -> List.of(Purpose.ACTIVATIONS.label(), place.block(), place.line(), place.layer());
             case TEMPORARY ->
                 key(
                         Purpose.TEMPORARIES,
@@ -135,13 +139,13 @@ public record Peak(
     }
 
     private static List<String> key(Purpose purpose, String block, String line) {
-        return List.of(purpose.label(), block, line);
+        return List.of(purpose.label(), block, line, "");
     }
 
     /** What a device held as it refused a request. */
     public static Peak of(Occupancy held, Failure failure) {
         List<Share> shares = held.of(Purpose.values()).stream()
-                .map(share -> new Share(share.purpose().label(), share.owner(), share.line(), share.bytes()))
+                .map(share -> new Share(share.purpose().label(), share.owner(), share.line(), "", share.bytes()))
                 .toList();
         return new Peak(held.name(), held.total(), Kind.TICK, 0, failure.phase(), failure.inputs(), 0, shares);
     }
@@ -179,23 +183,38 @@ public record Peak(
                 .sum();
     }
 
-    /** What each block's own operations had added when the forwards were over, the largest first. */
-    public static List<Blocks.Block> blocksOf(Profile profile) {
-        long last = profile.pieces().stream()
-                .filter(piece -> piece.part() == Part.ACTIVATION)
-                .mapToLong(Piece::from)
-                .max()
-                .orElse(0);
-        Map<String, Long> totals = new TreeMap<>();
-        for (Piece piece : profile.pieces()) {
-            if (piece.part() == Part.ACTIVATION && piece.isAliveAt(last) && !isWorkspace(profile, piece)) {
-                totals.merge(profile.placeOf(piece).block(), piece.total(), Long::sum);
-            }
-        }
-        return totals.entrySet().stream()
-                .map(total -> new Blocks.Block(total.getKey(), total.getValue()))
-                .sorted(Comparator.comparingLong(Blocks.Block::bytes).reversed())
+    private List<Share> activations() {
+        return shares.stream()
+                .filter(share -> share.part.equals(Purpose.ACTIVATIONS.label()) && !share.block.isEmpty())
                 .toList();
+    }
+
+    /** The activations of each block's own operations, without its children's. */
+    public Map<String, Long> byBlock() {
+        return totals(activations(), Share::block);
+    }
+
+    /** The activations of the model's parts, each with its children. What a container makes itself is a part too. */
+    public Map<String, Long> byPartOfTheModel() {
+        List<Share> made = activations();
+        Map<String, Long> parts = Map.of();
+        for (int depth = 1; parts.size() <= 1 && !parts.equals(byBlock()); depth++) {
+            int names = depth;
+            parts = totals(
+                    made,
+                    share -> Stream.of(share.block.split("/", -1)).limit(names).collect(Collectors.joining("/")));
+        }
+        Set<String> all = parts.keySet();
+        Map<String, Long> named = new LinkedHashMap<>();
+        parts.forEach((path, bytes) -> named.put(
+                all.stream().anyMatch(other -> other.startsWith(path + "/")) ? path + "/" + OWN : path, bytes));
+        return named;
+    }
+
+    /** Empty for a trace that does not have the types. */
+    public Map<String, Long> byLayer() {
+        return totals(
+                activations().stream().filter(share -> !share.layer.isEmpty()).toList(), Share::layer);
     }
 
     /** The totals of one level, the largest first. */
@@ -220,9 +239,9 @@ public record Peak(
     }
 
     public String describeSpare() {
-        return spare == 0
+        return spare <= bytes / 100
                 ? ""
                 : "At least " + Sizes.format(spare)
-                        + " of it is arrays that nothing needs any more, and that the batch's manager holds until it closes. PyTorch would have freed them.";
+                        + " of it is arrays that nothing needs any more, and that the batch's manager holds until it closes. Python's PyTorch would have freed them, and so does cure=activations.";
     }
 }

@@ -69,7 +69,7 @@ final class Nvml {
                 throw new IOException(
                         NativeProbe.isLoaded()
                                 ? "found no libnvidia-ml.so.1 with " + function
-                                : "it needs the native probe");
+                                : "it needs Headroom's native library");
             }
         }
         libraries.load("org/bytedeco/cuda/" + NativeLibraries.platform() + "/libjninvml.so");

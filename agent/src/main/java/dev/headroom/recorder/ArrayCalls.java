@@ -10,6 +10,7 @@ import dev.headroom.recorder.steps.StepRecorder;
 import dev.headroom.sites.StackSampler;
 import dev.headroom.trace.Phase;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Follows arrays and managers as they open and close. */
@@ -21,6 +22,7 @@ public final class ArrayCalls {
     private final StackSampler stacks;
     private final ThreadStates threads;
     private final StepRecorder steps;
+    private volatile @Nullable Consumer<Object> closingListener;
 
     /** A thread may end before it has made a MiB to report, so threads share a count until they have. */
     private final AtomicLong ofNewThreads = new AtomicLong();
@@ -111,7 +113,15 @@ public final class ArrayCalls {
         arrays.managerOpened(threads.current().newArray, manager, parent);
     }
 
+    void beforeManagersClose(@Nullable Consumer<Object> listener) {
+        closingListener = listener;
+    }
+
     public void managerClosing(Object manager) {
+        Consumer<Object> listener = closingListener;
+        if (listener != null) {
+            listener.accept(manager);
+        }
         arrays.managers().closing(manager);
         if (steps.usesGpu()) {
             threads.current().closingManagers++;

@@ -25,6 +25,7 @@ final class BlockProfile implements ModelPosition {
     private final Map<String, Long> added = new LinkedHashMap<>();
     private final Deque<Long> before = new ArrayDeque<>();
     private final Deque<String> entered = new ArrayDeque<>();
+    private final Deque<String> layers = new ArrayDeque<>();
     private final Framework framework;
     private final OpenArrays arrays;
     private final Object model;
@@ -36,8 +37,12 @@ final class BlockProfile implements ModelPosition {
         framework = sources.probes().framework();
         arrays = sources.arrays();
         this.model = model;
-        String type = model.getClass().getName();
-        name(model, type.substring(type.lastIndexOf('.') + 1));
+        name(model, typeOf(model));
+    }
+
+    private static String typeOf(Object block) {
+        String type = block.getClass().getName();
+        return type.substring(type.lastIndexOf('.') + 1);
     }
 
     private void name(Object block, String path) {
@@ -53,11 +58,13 @@ final class BlockProfile implements ModelPosition {
     void enter(Object block, long allocated) {
         before.push(allocated);
         entered.push(paths.getOrDefault(block, block()));
+        layers.push(typeOf(block));
         add(block, 0);
     }
 
     void exit(Object block, long allocated) {
         entered.pop();
+        layers.pop();
         add(block, allocated - before.pop());
     }
 
@@ -77,6 +84,11 @@ final class BlockProfile implements ModelPosition {
     @Override
     public String block() {
         return entered.isEmpty() ? "" : entered.element();
+    }
+
+    @Override
+    public String layer() {
+        return layers.isEmpty() ? "" : layers.element();
     }
 
     /** A block's input is what those before it have made, and the block after the current one stands for its request. */

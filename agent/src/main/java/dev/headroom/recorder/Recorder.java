@@ -98,7 +98,7 @@ public final class Recorder {
 
     /** Follows a test from here on, with every array's line. */
     public TestWatch watchTest() {
-        return new TestWatch(sources, steps);
+        return new TestWatch(sources, steps, arrayCalls);
     }
 
     public EvidenceSource evidence() {

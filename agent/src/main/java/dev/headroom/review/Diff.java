@@ -1,8 +1,10 @@
 package dev.headroom.review;
 
+import dev.headroom.plan.Peak;
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
 import dev.headroom.trace.Blocks;
+import dev.headroom.trace.Census;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Tally;
 import java.io.PrintWriter;
@@ -15,14 +17,23 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** What changed from one run to another. Each list has the largest growth first. */
+/**
+ * What changed from one run to another. Each list has the largest growth first.
+ *
+ * @param parts of the peaks, where both traces have them
+ */
 public record Diff(
+        String headline,
+        Verdict.Status status,
         List<Change> peaks,
+        List<Change> parts,
         List<Change> owners,
         List<Change> blocks,
         List<Finding> newFindings,
         List<Finding> goneFindings,
         List<String> notes) {
+    static final String HOST = "host rss";
+
     private static final int ROWS = 10;
 
     public record Change(String name, long before, long after, long change) {}
@@ -30,8 +41,16 @@ public record Diff(
     public static Diff of(Review before, Review after) {
         List<String> notes = new ArrayList<>(cautions("the first trace", before, after));
         notes.addAll(cautions("the second trace", after, after));
+        List<Change> peaks = compare(before, after, Diff::peaks, true);
+        List<Finding> added = onlyIn(after, before);
+        DiffVerdict verdict = DiffVerdict.of(before, after, peaks, added);
+        boolean haveParts =
+                before.highestPeak().isPresent() && after.highestPeak().isPresent();
         return new Diff(
-                compare(before, after, Diff::peaks, true),
+                verdict.headline(),
+                verdict.status(),
+                peaks,
+                haveParts ? compare(before, after, Diff::parts, false) : List.of(),
                 compare(before, after, Diff::owners, false),
                 compare(
                         before,
@@ -39,9 +58,19 @@ public record Diff(
                         review -> review.leafBlocks().stream()
                                 .collect(Collectors.toMap(Blocks.Block::path, Blocks.Block::bytes, Long::sum)),
                         false),
-                onlyIn(after, before),
+                added,
                 onlyIn(before, after),
                 notes);
+    }
+
+    private static Map<String, Long> parts(Review review) {
+        Map<String, Long> parts = new HashMap<>();
+        for (Tally.Peak top : review.tally.notablePeaks()) {
+            review.peak(top.device())
+                    .ifPresent(peak -> Peak.totals(peak.shares(), share -> top.device() + " " + share.part())
+                            .forEach(parts::put));
+        }
+        return parts;
     }
 
     /** What makes a trace a doubtful thing to compare with. */
@@ -60,7 +89,7 @@ public record Diff(
 
     private static Map<String, Long> peaks(Review review) {
         Map<String, Long> peaks = Gate.peaks(review);
-        peaks.put("host rss", review.tally.rssPeak());
+        peaks.put(HOST, review.tally.rssPeak());
         return peaks;
     }
 
@@ -70,8 +99,12 @@ public record Diff(
             review.peakSplit(peak.device())
                     .ifPresent(split ->
                             split.parts().forEach((owner, bytes) -> owners.put(peak.device() + " " + owner, bytes)));
-            review.peakManagers(peak.device())
-                    .forEach((manager, bytes) -> owners.put(peak.device() + " arrays on " + manager, bytes));
+            // Each byte is in one row.
+            review.peakManagers(peak.device()).forEach((manager, bytes) -> {
+                owners.put(peak.device() + " arrays on " + manager, bytes);
+                owners.computeIfPresent(
+                        peak.device() + " " + Census.Split.MANAGED, (name, all) -> Math.max(0, all - bytes));
+            });
         }
         return owners;
     }
@@ -110,24 +143,33 @@ public record Diff(
     }
 
     public void print(PrintWriter out) {
+        out.println(Text.oneLine(headline));
         newFindings.forEach(finding -> out.println("new:  " + Text.oneLine(Verdict.cite(finding))));
         goneFindings.forEach(finding -> out.println("gone: " + Text.oneLine(Verdict.cite(finding))));
         print(out, "Peaks", peaks);
-        print(out, "Owners at the peak", owners);
-        print(out, "Blocks", blocks);
+        print(out, parts.isEmpty() ? "Owners at the peak" : "Parts of the peak", parts.isEmpty() ? owners : parts);
+        print(out, "Blocks, without their children", blocks);
         notes.forEach(note -> out.println("note: " + Text.oneLine(note)));
     }
 
     private static void print(PrintWriter out, String heading, List<Change> changes) {
         out.println(heading + (changes.isEmpty() ? ": no change" : ""));
-        changes.stream()
+        List<Change> largestFirst = changes.stream()
                 .sorted(Comparator.comparingLong(change -> -Math.abs(change.change)))
-                .limit(ROWS)
+                .toList();
+        List<Change> rest = largestFirst.stream().skip(ROWS).toList();
+        Stream.concat(largestFirst.stream().limit(ROWS), rest.isEmpty() ? Stream.empty() : Stream.of(sum(rest)))
                 .forEach(change -> out.printf(
                         "  %9s  %s, from %s to %s%n",
                         (change.change > 0 ? "+" : "") + Sizes.format(change.change),
                         Text.oneLine(change.name),
                         Sizes.format(change.before),
                         Sizes.format(change.after)));
+    }
+
+    private static Change sum(List<Change> changes) {
+        long before = changes.stream().mapToLong(Change::before).sum();
+        long after = changes.stream().mapToLong(Change::after).sum();
+        return new Change(Text.count(changes.size(), "other"), before, after, after - before);
     }
 }

@@ -86,7 +86,7 @@ public record Fit(
                         bestFirst.stream().map(run -> run.profiles).toList(),
                         otherCause(review).isPresent() ? review.refusal().withoutAccount() : review.refusal())
                 .orElseThrow(() -> new IllegalArgumentException(
-                        review.file + " has no profile of a step with a batch: " + howToGetOne(review)));
+                        review.file + " does not have the allocations of a step with a batch: " + howToGetOne(review)));
         return of(review, planner, choose(wanted, planner), capacity, batch, capacity == 0 && runs.size() == 1);
     }
 

@@ -14,7 +14,7 @@ import java.util.Optional;
 /** What an answer of {@link Fit} rests on, and what it leaves out. */
 final class FitNotes {
     static final String NOT_IN_DJL =
-            "Half precision is not offered: DJL has no autocast and no loss scaling, and bfloat16 aborts the JVM. ";
+            "Half precision is not offered: DJL has no autocast and no loss scaling, and bfloat16 aborts the JVM.";
 
     private FitNotes() {}
 
@@ -80,7 +80,7 @@ final class FitNotes {
                         : "")
                 + ". It leaves out "
                 + (!forAnotherDevice && profile.device().equals(DeviceMemory.CPU)
-                        ? "what malloc strands."
+                        ? "the freed memory that malloc keeps."
                         : "the workspaces that cuDNN and other kernels may take at a larger batch"
                                 + (forAnotherDevice
                                         ? ", and the CUDA context: take a few hundred MiB off the capacity for it."

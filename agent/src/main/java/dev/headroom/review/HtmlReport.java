@@ -11,24 +11,26 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Pages that work offline. A trace's text reaches them only as JSON, and their scripts set that only as text. */
 public final class HtmlReport {
-    /** Of a large cluster, the page charts the runs that matter most. */
+    /** Of a large cluster, the page charts the runs that matter most. The others have their verdict, peaks and findings. */
     public static final int MAX_RUNS = 16;
 
     private static final String UPLOT = "META-INF/resources/webjars/uplot/1.6.30/dist/";
     private static final String OWN = "dev/headroom/review/";
 
-    private record ReportPage(String version, List<FleetView> fleet, List<RunView> runs) {}
+    private record ReportPage(String version, List<FleetView> fleet, int charted, List<RunView> runs) {}
 
     private record FleetView(Verdict.Status status, String headline, List<Row> rows, List<Fleet.Group> groups) {}
 
-    /** {@code charted} is the run's index on the page, or -1. */
-    private record Row(String name, int charted, Verdict.Status status, String headline, String steps, long peak) {}
+    /** {@code index} is among the page's runs. */
+    private record Row(String name, int index, Verdict.Status status, String headline, String steps, long peak) {}
 
     private record DiffPage(String version, Diff diff, RunView before, RunView after) {}
 
@@ -45,10 +47,18 @@ public final class HtmlReport {
 
     /** {@code charted} have all their detail. */
     public static void write(List<Review> reviews, List<Review> charted, OutputStream out) throws IOException {
-        List<FleetView> fleet = reviews.size() == 1 ? List.of() : List.of(view(reviews, charted));
+        Set<Path> files = charted.stream().map(review -> review.file).collect(Collectors.toSet());
+        List<Review> others =
+                reviews.stream().filter(review -> !files.contains(review.file)).toList();
+        others.forEach(Review::dropDetail);
+        List<Review> all = Stream.concat(charted.stream(), others.stream()).toList();
+        List<FleetView> fleet = reviews.size() == 1 ? List.of() : List.of(view(reviews, all));
         write(
                 new ReportPage(
-                        Version.get(), fleet, charted.stream().map(RunView::of).toList()),
+                        Version.get(),
+                        fleet,
+                        charted.size(),
+                        all.stream().map(RunView::of).toList()),
                 "report.js",
                 out);
     }
@@ -57,8 +67,8 @@ public final class HtmlReport {
         write(new DiffPage(Version.get(), diff, RunView.of(before), RunView.of(after)), "diff.js", out);
     }
 
-    private static FleetView view(List<Review> reviews, List<Review> charted) {
-        List<Path> files = charted.stream().map(review -> review.file).toList();
+    private static FleetView view(List<Review> reviews, List<Review> onThePage) {
+        List<Path> files = onThePage.stream().map(review -> review.file).toList();
         List<Row> rows = Fleet.worstFirst(reviews)
                 .map(review -> new Row(
                         review.name(),

@@ -1,48 +1,54 @@
 package dev.headroom.review;
 
+import dev.headroom.trace.Census;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** Splits a device's allocated bytes at every point among their owners, as far as the censuses around the point agree. */
-final class OwnerSeries {
-    static final String UNKNOWN = "unknown";
-
-    private OwnerSeries() {}
-
-    private record Count(long position, Map<String, Long> parts) {}
-
-    /** The parts of a point add up to its {@code totals}, and are all -1 where that is. */
-    static Map<String, List<Long>> of(Timeline timeline, String device, List<Long> totals) {
-        List<Count> counts = timeline.owners().stream()
-                .flatMap(census -> census.devices().stream()
-                        .filter(split -> split.name().equals(device))
-                        .map(split -> new Count(census.position(), split.parts())))
+/**
+ * Who held a device over the run. Each point has the figures of one census unchanged, so no split is shown that was never true.
+ *
+ * @param moments for each point, when its figures were counted
+ * @param parts by owner, with -1 before the first census
+ */
+record OwnerSeries(List<String> moments, Map<String, List<Long>> parts) {
+    static OwnerSeries of(Timeline timeline, String device) {
+        List<Timeline.Owners> counts = timeline.owners().stream()
+                .filter(count -> partsOf(count, device).isPresent())
                 .toList();
-        Map<String, List<Long>> series = new LinkedHashMap<>();
-        for (int i = 0; i < totals.size() && !counts.isEmpty(); i++) {
-            long position = timeline.points().get(i).position;
-            Optional<Count> next =
-                    counts.stream().filter(count -> count.position >= position).findFirst();
-            Optional<Count> previous = next.filter(count -> count.position == position)
-                    .or(() -> counts.stream()
-                            .filter(count -> count.position < position)
-                            .reduce((one, later) -> later));
-            long left = totals.get(i);
-            for (String owner : counts.get(0).parts.keySet()) {
-                long before = previous.map(count -> count.parts.get(owner)).orElse(0L);
-                long bytes = Math.min(
-                        left,
-                        Math.min(
-                                before,
-                                next.map(count -> count.parts.get(owner)).orElse(before)));
-                series.computeIfAbsent(owner, none -> new ArrayList<>()).add(bytes);
-                left -= Math.max(0, bytes);
+        OwnerSeries series = new OwnerSeries(new ArrayList<>(), new LinkedHashMap<>());
+        long before = -1;
+        for (Timeline.Point point : counts.isEmpty() ? List.<Timeline.Point>of() : timeline.points()) {
+            Optional<Timeline.Owners> shown = shownAt(counts, before, point.position);
+            series.moments.add(shown.map(Timeline.Owners::moment).orElse(""));
+            for (String owner : partsOf(counts.get(0), device).orElseThrow().keySet()) {
+                series.parts
+                        .computeIfAbsent(owner, none -> new ArrayList<>())
+                        .add(shown.flatMap(count -> partsOf(count, device))
+                                .map(parts -> parts.get(owner))
+                                .orElse(-1L));
             }
-            series.computeIfAbsent(UNKNOWN, none -> new ArrayList<>()).add(left);
+            before = point.position;
         }
         return series;
+    }
+
+    /** One from a step's end has that step's batch in it, so it is shown only there, unless the run has no other. */
+    private static Optional<Timeline.Owners> shownAt(List<Timeline.Owners> counts, long after, long upTo) {
+        List<Timeline.Owners> soFar =
+                counts.stream().filter(count -> count.position() <= upTo).toList();
+        boolean anyLasts = soFar.stream().anyMatch(Timeline.Owners::lasts);
+        return soFar.stream()
+                .filter(count -> count.lasts() || count.position() > after || !anyLasts)
+                .reduce((earlier, later) -> later);
+    }
+
+    private static Optional<Map<String, Long>> partsOf(Timeline.Owners count, String device) {
+        return count.devices().stream()
+                .filter(split -> split.name().equals(device))
+                .findFirst()
+                .map(Census.Split::parts);
     }
 }

@@ -58,7 +58,7 @@ final class PostMortem {
                 .orElseGet(this::unknown);
         List<String> details = new ArrayList<>(List.of(cause.detail));
         Optional<Finding> leak = Verdict.soonestLeak(review);
-        leak.filter(found -> !cause.isKnown).ifPresent(found -> details.add("It had a " + Verdict.cite(found)));
+        leak.filter(found -> !cause.isKnown).ifPresent(found -> details.add("Before that: " + Verdict.cite(found)));
         if (host.rss() > 0) {
             details.add(
                     "Its last figures: " + host.describeUse() + ", and " + Sizes.format(host.heap()) + " of heap in use"

@@ -31,6 +31,7 @@ public final class Present implements Consumer<TraceRecord> {
     private static final int HISTORY = 400;
     private static final int ROWS = 8;
     private static final int SITES = 3;
+    private static final int GROUPS = 5;
 
     private final Tally tally = new Tally();
     private final Map<String, Deque<Long>> history = new HashMap<>();
@@ -102,10 +103,7 @@ public final class Present implements Consumer<TraceRecord> {
         addFindings(lines);
         addModels(lines);
         if (census != null) {
-            addHolders(
-                    lines,
-                    census,
-                    census.step() > 0 ? ", at the census after step " + census.step() : ", at the latest census");
+            addHolders(lines, census, ", " + census.moment());
         }
         return lines.stream().map(Text::oneLine).limit(screen.rows).toList();
     }
@@ -179,7 +177,7 @@ public final class Present implements Consumer<TraceRecord> {
             census.holders().stream()
                     .filter(holder -> holder.device().equals(split.name()))
                     .limit(ROWS)
-                    .forEach(holder -> addHolder(lines, holder));
+                    .forEach(holder -> addHolder(lines, census, holder));
             Stream.of(
                             Map.entry("gradients", split.gradients()),
                             Map.entry("held by autograd", split.autograd()),
@@ -189,17 +187,28 @@ public final class Present implements Consumer<TraceRecord> {
         }
     }
 
-    private static void addHolder(List<String> lines, Census.Holder holder) {
+    private static void addHolder(List<String> lines, Census census, Census.Holder holder) {
+        String name = holder.keeper().describe(holder.manager());
         lines.add(row(
                 holder.bytes(),
-                (holder.keeper() == Census.Keeper.MANAGER ? "on " : "")
-                        + holder.keeper().describe(holder.manager()) + ", " + Text.count(holder.arrays(), "array")));
+                (holder.keeper() == Census.Keeper.MANAGER ? "on " : "") + census.readable(name) + ", "
+                        + Text.count(holder.arrays(), "array")));
         holder.sites().stream()
                 .filter(site -> site.bytes() > 0)
                 .sorted(Comparator.comparingLong(Census.Site::bytes).reversed())
                 .limit(SITES)
                 .forEach(site -> lines.add(" ".repeat(14) + Sizes.format(site.bytes()) + " from " + site.line()
                         + (site.tensor().isEmpty() ? "" : ", such as " + site.tensor())));
+        census.largest().stream()
+                .filter(group -> group.device().equals(holder.device())
+                        && group.holder().equals(name)
+                        && group.line().isEmpty())
+                .sorted(Comparator.comparingLong(group -> -group.count() * group.bytes()))
+                .limit(GROUPS)
+                .forEach(group -> lines.add(" ".repeat(14) + Sizes.format(group.count() * group.bytes()) + " in "
+                        + Text.count(group.count(), "array")
+                        + (group.count() > 1 ? " of " + Sizes.format(group.bytes()) + ", such as " : ", ")
+                        + group.tensor()));
     }
 
     private static String row(long bytes, String text) {

@@ -121,7 +121,7 @@ public final class Review implements Consumer<TraceRecord> {
     /** Keeps only what a run among many is compared by. */
     public void dropDetail() {
         timeline = new Timeline();
-        marks.clear();
+        marks.keySet().retainAll(tally.standing().stream().map(Finding::id).toList());
         atPeak.clear();
         profiles.clear();
         blocksByModel.clear();
@@ -291,9 +291,25 @@ public final class Review implements Consumer<TraceRecord> {
                 .filter(holder -> holder.device().equals(device) && holder.bytes() > 0)
                 .filter(holder -> Set.of(Census.Keeper.MANAGER, Census.Keeper.REPLACED, Census.Keeper.SAVE)
                         .contains(holder.keeper()))
-                .forEach(holder ->
-                        managers.merge(holder.keeper().describe(holder.manager()), holder.bytes(), Long::sum));
+                .forEach(holder -> managers.merge(
+                        peakCensus(device)
+                                .orElseThrow()
+                                .readable(holder.keeper().describe(holder.manager())),
+                        holder.bytes(),
+                        Long::sum));
         return managers;
+    }
+
+    /** When {@link #peakSplit} and {@link #largestTensors} were counted, since other figures are newer. */
+    String peakCounted(String device) {
+        return peakCensus(device).map(Census::moment).orElse("");
+    }
+
+    String tensorsCounted() {
+        return largestTensors().stream()
+                .findFirst()
+                .map(tensor -> peakCounted(tensor.device()))
+                .orElse("");
     }
 
     Optional<Census.HostSplit> peakHost() {
@@ -303,19 +319,32 @@ public final class Review implements Consumer<TraceRecord> {
     List<Census.LiveTensor> largestTensors() {
         return atPeak.entrySet().stream()
                 .flatMap(peak -> peak.getValue().largest().stream()
-                        .filter(tensor -> tensor.device().equals(peak.getKey())))
+                        .filter(tensor -> tensor.device().equals(peak.getKey()))
+                        .map(tensor -> new Census.LiveTensor(
+                                tensor.device(),
+                                tensor.bytes(),
+                                tensor.count(),
+                                tensor.tensor(),
+                                peak.getValue().readable(tensor.holder()),
+                                tensor.line())))
                 .sorted(Comparator.comparingLong(Census.LiveTensor::bytes).reversed())
                 .limit(10)
                 .toList();
     }
 
-    /** What blocks add without their children, the costliest first: in the highest step, if the trace has its profile. */
+    Optional<Peak> highestPeak() {
+        return tally.peaks().stream()
+                .flatMap(top -> peak(top.device()).stream())
+                .max(Comparator.comparingLong(Peak::bytes));
+    }
+
+    /** What blocks hold without their children, the costliest first: at the peak, if the trace has its parts. */
     List<Blocks.Block> leafBlocks() {
-        Optional<Profile> highest = tally.peaks().stream()
-                .flatMap(peak -> profiles.highest(peak.device()).stream())
-                .max(Comparator.comparingLong(Profile::peak));
+        Optional<Peak> highest = highestPeak();
         if (highest.isPresent()) {
-            return Peak.blocksOf(highest.get());
+            return highest.get().byBlock().entrySet().stream()
+                    .map(own -> new Blocks.Block(own.getKey(), own.getValue()))
+                    .toList();
         }
         List<Blocks.Block> all =
                 blocksByModel.values().stream().flatMap(List::stream).toList();

@@ -5,7 +5,6 @@ import dev.headroom.review.Timeline.Levels;
 import dev.headroom.review.Timeline.Point;
 import dev.headroom.trace.Blocks;
 import dev.headroom.trace.Census;
-import dev.headroom.trace.Finding;
 import dev.headroom.trace.Models;
 import dev.headroom.trace.Remedy;
 import dev.headroom.trace.Tally;
@@ -33,7 +32,9 @@ record RunView(
         List<DeviceView> devices,
         HostView host,
         List<Blocks.Block> blocks,
-        List<Census.LiveTensor> tensors) {
+        List<Census.LiveTensor> tensors,
+        String tensorsCounted,
+        List<Timeline.Transfer> transfers) {
 
     /** {@code validation} is each point's share of validation steps, in per cent. */
     record Axis(
@@ -48,14 +49,25 @@ record RunView(
     record DeviceView(
             Tally.Peak top,
             Map<String, List<Long>> series,
-            Map<String, List<Long>> owners,
+            OwnerSeries owners,
             List<PeakView> peak,
             Map<String, Long> atCensus,
+            String counted,
             Map<String, Long> managers) {}
 
-    record PeakView(long bytes, String moment, String spare, List<Peak.Share> shares) {}
+    /** {@code position} is on the axis, or 0. */
+    record PeakView(
+            long bytes,
+            boolean isThePeak,
+            String moment,
+            long position,
+            String spare,
+            List<Peak.Share> shares,
+            List<Blocks.Block> blocks,
+            List<Blocks.Block> layers) {}
 
-    record HostView(long peak, long limit, Map<String, List<Long>> series, Map<String, Long> atCensus) {}
+    record HostView(
+            long peak, long limit, Map<String, List<Long>> series, Map<String, Long> atCensus, String counted) {}
 
     static RunView of(Review review) {
         List<Point> points = review.timeline.points();
@@ -78,22 +90,23 @@ record RunView(
                         column(points, point -> point.heap),
                         "limit",
                         column(points, point -> point.limit)),
-                review.peakHost().map(Census.HostSplit::parts).orElse(Map.of()));
+                review.peakHost().map(Census.HostSplit::parts).orElse(Map.of()),
+                review.timeline.fullestHostMoment());
         List<Review.Mark> findings = review.marks.values().stream()
                 .map(mark -> new Review.Mark(
                         review.tally.asOfNow(mark.finding()), mark.position(), mark.firstStep(), mark.cleared()))
                 .sorted(Comparator.<Review.Mark, Boolean>comparing(
                                 mark -> !mark.cleared().isEmpty())
-                        .thenComparing(Review.Mark::finding, Finding.BY_COST))
+                        .thenComparing(Review.Mark::finding, RunText.causeFirst(review)))
                 .toList();
         Optional<Fit> fit = Fit.ofGpu(review);
         List<Remedy> remedies = review.latestFailure().isPresent()
-                ? review.remedies()
+                ? RunText.otherRemedies(review)
                 : fit.map(Fit::remedies).orElse(List.of());
         return new RunView(
                 review.name(),
                 RunText.facts(review),
-                review.verdict(),
+                review.verdict().before(review.tally.standing()),
                 Tile.of(review),
                 Stream.concat(RunText.caches(review).stream(), review.notes.stream())
                         .toList(),
@@ -106,8 +119,10 @@ record RunView(
                 axis,
                 column(review.devices(), peak -> view(review, peak)),
                 host,
-                review.leafBlocks(),
-                review.largestTensors());
+                review.highestPeak().isPresent() ? List.of() : review.leafBlocks(),
+                review.largestTensors(),
+                review.tensorsCounted(),
+                review.timeline.transfers());
     }
 
     private static DeviceView view(Review review, Tally.Peak top) {
@@ -130,15 +145,30 @@ record RunView(
         return new DeviceView(
                 top,
                 series,
-                OwnerSeries.of(review.timeline, device, allocated),
-                peakOf(review, device).stream().toList(),
+                OwnerSeries.of(review.timeline, device),
+                review.peak(device).map(peak -> view(review, peak, top)).stream()
+                        .toList(),
                 review.peakSplit(device).map(Census.Split::parts).orElse(Map.of()),
+                review.peakCounted(device),
                 review.peakManagers(device));
     }
 
-    static Optional<PeakView> peakOf(Review review, String device) {
-        return review.peak(device)
-                .map(peak -> new PeakView(peak.bytes(), peak.moment(), peak.describeSpare(), peak.shares()));
+    private static PeakView view(Review review, Peak peak, Tally.Peak top) {
+        return new PeakView(
+                peak.bytes(),
+                RunText.isThePeak(peak, top),
+                RunText.moment(peak, top),
+                review.timeline.positionOf(peak.kind(), peak.step()),
+                peak.describeSpare(),
+                peak.shares(),
+                rows(peak.byPartOfTheModel()),
+                rows(peak.byLayer()));
+    }
+
+    private static List<Blocks.Block> rows(Map<String, Long> totals) {
+        return totals.entrySet().stream()
+                .map(total -> new Blocks.Block(total.getKey(), total.getValue()))
+                .toList();
     }
 
     private static <T, V> List<V> column(List<T> rows, Function<T, V> value) {

@@ -9,13 +9,23 @@ import dev.headroom.trace.Purpose;
 import dev.headroom.trace.Remedy;
 import dev.headroom.trace.Tally;
 import java.io.PrintWriter;
+import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 
 /** The verdict, the findings by cost, the peaks, and who held the memory. */
 public final class TextReport {
     private static final int ROWS = 5;
 
+    private static final int DETAILS = 8;
+
+    /** A detail under this share of the peak is left out. */
+    private static final int NOTABLE_SHARE = 100;
+
     private final PrintWriter out;
+    private final Set<String> fixesPrinted = new HashSet<>();
 
     private TextReport(PrintWriter out) {
         this.out = out;
@@ -50,16 +60,19 @@ public final class TextReport {
     }
 
     private void printRun(Review review) {
-        Verdict verdict = review.verdict();
+        List<Finding> findings = review.tally.standing().stream()
+                .sorted(RunText.causeFirst(review))
+                .toList();
+        Verdict verdict = review.verdict().before(findings);
         line(0, verdict.headline());
         verdict.details().forEach(detail -> line(0, detail));
         if (!verdict.fix().isEmpty()) {
             line(0, "Fix: " + verdict.fix());
         }
-        heading("Findings", !review.tally.standing().isEmpty());
-        review.tally.standing().forEach(this::print);
-        List<Remedy> remedies = review.remedies();
-        heading("Remedies, the best first", !remedies.isEmpty());
+        heading("Findings", !findings.isEmpty());
+        findings.forEach(this::print);
+        List<Remedy> remedies = RunText.otherRemedies(review);
+        heading("Other remedies", !remedies.isEmpty());
         remedies.forEach(remedy -> line(1, "- " + remedy.text()));
         if (!remedies.isEmpty()) {
             line(1, FitNotes.NOT_IN_DJL);
@@ -79,10 +92,14 @@ public final class TextReport {
                     .ifPresentOrElse(peak -> print(peak, top), () -> printOwners(review, top.device()));
         }
         review.peakHost().ifPresent(host -> {
-            heading("Who held the host, at " + Sizes.format(host.rss()), true);
+            heading(
+                    "Who held the host, at " + Sizes.format(host.rss()) + ", " + review.timeline.fullestHostMoment(),
+                    true);
             host.parts().forEach((owner, bytes) -> row(bytes, owner));
         });
-        heading("Largest tensors", !review.largestTensors().isEmpty());
+        heading(
+                "Largest tensors, " + review.tensorsCounted(),
+                !review.largestTensors().isEmpty());
         review.largestTensors().stream()
                 .limit(ROWS)
                 .forEach(tensor -> row(
@@ -90,8 +107,10 @@ public final class TextReport {
                         (tensor.count() > 1 ? "each of " + tensor.count() + " " : "") + tensor.tensor() + " on "
                                 + tensor.device() + ", " + tensor.holder()
                                 + (tensor.line().isEmpty() ? "" : ", from " + tensor.line())));
-        heading("Blocks whose forward adds most", !review.leafBlocks().isEmpty());
-        review.leafBlocks().stream().limit(ROWS).forEach(block -> row(block.bytes(), block.path()));
+        if (review.highestPeak().isEmpty()) {
+            heading("Blocks whose forward adds most", !review.leafBlocks().isEmpty());
+            review.leafBlocks().stream().limit(ROWS).forEach(block -> row(block.bytes(), block.path()));
+        }
         heading("Run", true);
         line(1, review.name() + ": " + RunText.facts(review));
         review.notes.forEach(note -> line(1, "note: " + note));
@@ -99,39 +118,64 @@ public final class TextReport {
 
     private void print(Peak peak, Tally.Peak top) {
         heading(
-                (peak.bytes() < top.allocated() - top.allocated() / 100 ? "Near the peak of " : "The peak of ")
-                        + peak.device() + ": " + Sizes.format(peak.bytes()) + ", " + peak.moment(),
+                (RunText.isThePeak(peak, top) ? "The peak of " : "Near the peak of ") + peak.device() + ": "
+                        + Sizes.format(peak.bytes()) + ", " + RunText.moment(peak, top),
                 true);
         Peak.totals(peak.shares(), Peak.Share::part).forEach((part, bytes) -> {
             row(bytes, part);
-            Peak.totals(
-                            peak.shares().stream()
-                                    .filter(share -> share.part().equals(part))
-                                    .toList(),
-                            TextReport::whereFrom)
-                    .entrySet()
-                    .stream()
-                    .filter(detail -> !detail.getKey().isEmpty() && detail.getValue() > peak.bytes() / 200)
-                    .limit(ROWS)
-                    .forEach(detail -> line(7, Sizes.format(detail.getValue()) + " " + detail.getKey()));
+            long least = peak.bytes() / NOTABLE_SHARE;
+            if (part.equals(Purpose.ACTIVATIONS.label()) && !peak.byBlock().isEmpty() && bytes > least) {
+                printDetails("by type of layer", peak.byLayer(), least);
+                printDetails("by block, with its children", peak.byPartOfTheModel(), least);
+            } else {
+                Map<String, Long> places = Peak.totals(
+                        peak.shares().stream()
+                                .filter(share -> share.part().equals(part))
+                                .toList(),
+                        TextReport::whereFrom);
+                printDetails("", places.keySet().equals(Set.of("")) || bytes <= least ? Map.of() : places, least);
+            }
         });
-        if (peak.spare() > 0) {
+        if (!peak.describeSpare().isEmpty()) {
             line(1, peak.describeSpare());
         }
     }
 
+    private void printDetails(String title, Map<String, Long> largestFirst, long least) {
+        if (!title.isEmpty() && !largestFirst.isEmpty()) {
+            line(6, title + ":");
+        }
+        long shown = largestFirst.values().stream()
+                .filter(bytes -> bytes > least)
+                .limit(DETAILS)
+                .count();
+        long rest = largestFirst.values().stream()
+                .skip(shown)
+                .mapToLong(Long::longValue)
+                .sum();
+        largestFirst.entrySet().stream()
+                .limit(shown)
+                .forEach(detail -> line(
+                        7,
+                        Sizes.format(detail.getValue()) + " "
+                                + (detail.getKey().isEmpty() ? "from unknown lines" : detail.getKey())));
+        if (rest > least) {
+            line(7, Sizes.format(rest) + " in " + Text.count(largestFirst.size() - shown, "other"));
+        }
+    }
+
     private static String whereFrom(Peak.Share share) {
-        return share.part().equals(Purpose.ACTIVATIONS.label())
-                        && !share.block().isEmpty()
-                ? "in " + share.block()
-                : ((share.line().isEmpty() ? "" : "at " + share.line())
-                                + (share.block().isEmpty() ? "" : " in " + share.block()))
-                        .strip();
+        return ((share.line().isEmpty() ? "" : "at " + share.line())
+                        + (share.block().isEmpty() ? "" : " in " + share.block()))
+                .strip();
     }
 
     private void printOwners(Review review, String device) {
         review.peakSplit(device).ifPresent(split -> {
-            heading("Who held " + device + ", at " + Sizes.format(split.allocated()), true);
+            heading(
+                    "Who held " + device + ", at " + Sizes.format(split.allocated()) + ", "
+                            + review.peakCounted(device),
+                    true);
             split.parts().forEach((owner, bytes) -> {
                 row(bytes, owner);
                 if (owner.equals(Census.Split.MANAGED)) {
@@ -144,7 +188,8 @@ public final class TextReport {
     }
 
     private void print(Finding finding) {
-        List<String> lines = finding.lines();
+        List<String> lines = new ArrayList<>(finding.linesBeforeFix());
+        lines.addAll(Finding.fixLines(fixesPrinted.add(finding.fix()) ? finding.fix() : "the same as above"));
         line(1, lines.get(0));
         lines.stream().skip(1).forEach(text -> line(3, text));
     }

@@ -9,12 +9,15 @@ import dev.headroom.trace.Failure;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
+import dev.headroom.trace.Profile;
 import dev.headroom.trace.Pulse;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 import dev.headroom.trace.Usage;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -29,10 +32,14 @@ import org.jspecify.annotations.Nullable;
 final class Timeline implements Consumer<TraceRecord> {
     private static final int MAX_POINTS = 2000;
     private static final int MAX_CENSUSES = 200;
+    private static final int MAX_TRANSFERS = 200;
 
     private final long[] steps = new long[Kind.values().length];
-    private final long[] atTrainStep = steps.clone();
+
     private final List<Owners> owners = new ArrayList<>();
+    private final Deque<Transfer> transfers = new ArrayDeque<>();
+    private final Map<String, Long> profiledAt = new HashMap<>();
+    private String fullestHostMoment = "";
     private List<Point> points = new ArrayList<>();
     private long width = 1;
     private long ownerGap;
@@ -41,7 +48,11 @@ final class Timeline implements Consumer<TraceRecord> {
     private long fullestCensus;
     private Census.@Nullable HostSplit fullestHost;
 
-    record Owners(long position, List<Census.Split> devices) {}
+    /** {@code lasts} if it was taken between steps, and so holds until the next one. */
+    record Owners(long position, boolean lasts, String moment, List<Census.Split> devices) {}
+
+    /** A save or a load. */
+    record Transfer(long position, String text) {}
 
     static final class Point {
         private final Map<String, Levels> devices = new HashMap<>();
@@ -152,11 +163,12 @@ final class Timeline implements Consumer<TraceRecord> {
             interludes++;
             Point point = pointAt(position(), checkpoint.host());
             point.name = interlude(checkpoint.call());
-            point.checkpoint = checkpoint.call() + " of " + Sizes.format(checkpoint.bytes()) + " had not returned";
             moving = checkpoint.bytes();
+            note(point, checkpoint.call(), " had not returned");
         } else if (record instanceof CheckpointEnd end) {
             Point point = pointAt(position(), end.host());
-            point.checkpoint = end.call() + (moving > 0 ? " of " + Sizes.format(moving) : "") + end.describeCost();
+            transfers.removeIf(begun -> begun.position == position());
+            note(point, end.call(), end.describeCost());
             point.rss = Math.max(point.rss, end.rssPeak());
             end.devices().forEach(point::see);
         } else if (record instanceof Failure failure) {
@@ -165,6 +177,21 @@ final class Timeline implements Consumer<TraceRecord> {
             failure.devices().forEach(point::see);
         } else if (record instanceof Census census) {
             add(census);
+        } else if (record instanceof Profile profile && profiledAt.size() < MAX_CENSUSES) {
+            profiledAt.put(profile.kind() + " " + profile.step(), position() + 1);
+        }
+    }
+
+    /** A point may stand for many steps, so the text has the transfer's own. */
+    private void note(Point point, String call, String outcome) {
+        long trained = steps[Kind.TRAIN.ordinal()];
+        point.checkpoint = call
+                + (moving > 0 ? " of " + Sizes.format(moving) : "")
+                + (trained > 0 ? " after step " + trained : "")
+                + outcome;
+        transfers.addLast(new Transfer(position(), point.checkpoint));
+        if (transfers.size() > MAX_TRANSFERS) {
+            transfers.removeFirst();
         }
     }
 
@@ -177,17 +204,14 @@ final class Timeline implements Consumer<TraceRecord> {
         // A record also stands for the steps before it that were thinned away.
         long covered = Math.max(1, step.step() - steps[kind]);
         steps[kind] = Math.max(steps[kind], step.step());
-        if (step.kind() == Kind.TRAIN) {
-            System.arraycopy(steps, 0, atTrainStep, 0, steps.length);
-        }
+
         Point point = pointAt(position(), step.host());
         long trained = steps[Kind.TRAIN.ordinal()];
         point.name = switch (step.kind()) {
             case TRAIN -> new Name("step", step.step(), 0);
-            case EVAL ->
-                new Name(trained > 0 ? "validation batch" : "forward", step.step() - atTrainStep[kind], trained);
+            case EVAL -> new Name(trained > 0 ? "validation batch" : "forward", step.step(), trained);
             case PREDICT -> new Name("request", step.step(), trained);
-            case TICK -> new Name("tick", step.step(), trained);
+            case TICK -> new Name("reading", step.step(), trained);
         };
         considerHost(
                 step.host(),
@@ -221,6 +245,8 @@ final class Timeline implements Consumer<TraceRecord> {
     private void considerHost(HostMemory host, long onCpu) {
         if (host.rss() > fullestCensus + fullestCensus / 4 && (fullestHost == null || host.rss() > fullestHost.rss())) {
             fullestHost = Census.HostSplit.of(host, onCpu, 0);
+            fullestHostMoment =
+                    "as read at " + points.get(points.size() - 1).name.full();
         }
     }
 
@@ -258,6 +284,7 @@ final class Timeline implements Consumer<TraceRecord> {
         long rss = census.host().rss();
         if (rss > fullestCensus && (fullestHost == null || rss + rss / 4 >= fullestHost.rss())) {
             fullestHost = census.host();
+            fullestHostMoment = census.moment();
         }
         fullestCensus = Math.max(fullestCensus, rss);
         if (census.at() == Census.Moment.PEAK) {
@@ -267,7 +294,11 @@ final class Timeline implements Consumer<TraceRecord> {
                 && owners.get(owners.size() - 1).position - owners.get(owners.size() - 2).position <= ownerGap) {
             owners.remove(owners.size() - 1);
         }
-        owners.add(new Owners(position() + (census.at() == Census.Moment.FAILURE ? 1 : 0), census.devices()));
+        owners.add(new Owners(
+                position() + (census.at() == Census.Moment.SUSPICION ? 0 : 1),
+                census.at() == Census.Moment.BETWEEN,
+                census.moment(),
+                census.devices()));
         if (owners.size() > MAX_CENSUSES) {
             ownerGap = 2 * position() / MAX_CENSUSES;
             for (int i = owners.size() - 2; i > 0; i -= 2) {
@@ -278,6 +309,20 @@ final class Timeline implements Consumer<TraceRecord> {
 
     List<Point> points() {
         return points;
+    }
+
+    /** The latest ones. */
+    List<Transfer> transfers() {
+        return List.copyOf(transfers);
+    }
+
+    /** 0 if it is unknown. */
+    long positionOf(Kind kind, long profiledStep) {
+        return profiledAt.getOrDefault(kind + " " + profiledStep, 0L);
+    }
+
+    String fullestHostMoment() {
+        return fullestHostMoment;
     }
 
     List<Owners> owners() {

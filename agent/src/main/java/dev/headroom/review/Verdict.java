@@ -2,11 +2,13 @@ package dev.headroom.review;
 
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
+import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Ending;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Limit;
 import dev.headroom.trace.RuleNames;
 import dev.headroom.trace.Tally;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -145,7 +147,10 @@ record Verdict(Status status, String headline, List<String> details, String fix)
     static Finding causeOf(Review review, Finding failure) {
         return review.warnings().stream()
                 .filter(finding -> finding.rule().equals(failure.cause())
-                        && finding.device().equals(failure.device()))
+                        // The JVM's direct buffers are behind CPU tensors.
+                        && (finding.device().equals(failure.device())
+                                || (failure.device().equals(Finding.HOST)
+                                        && finding.device().equals(DeviceMemory.CPU))))
                 .findFirst()
                 .orElse(failure);
     }
@@ -190,6 +195,24 @@ record Verdict(Status status, String headline, List<String> details, String fix)
 
     private static Verdict about(Status status, String headline, Finding finding) {
         return new Verdict(status, headline, List.of("Why: " + cite(finding)), finding.fix());
+    }
+
+    /** For a place where the findings follow, so that nothing is said twice. */
+    Verdict before(List<Finding> findings) {
+        List<String> shortened = new ArrayList<>(details);
+        for (Finding finding : findings) {
+            shortened.replaceAll(detail -> detail.replace(
+                    cite(finding), "the " + finding.rule() + " finding" + Text.at(finding.sites()) + ", below."));
+        }
+        return new Verdict(
+                status,
+                headline,
+                shortened,
+                findings.stream().anyMatch(finding -> finding.fix().equals(fix)) ? "" : fix);
+    }
+
+    boolean cites(Finding finding) {
+        return details.stream().anyMatch(detail -> detail.contains(cite(finding)));
     }
 
     static String cite(Finding finding) {

@@ -67,7 +67,7 @@ final class Fragmentation implements PerDevice.DeviceRule {
                     device,
                     idle,
                     Sizes.format(idle) + " of " + device.name()
-                            + " is free but stranded between live tensors, so a request above "
+                            + " is reserved but unusable, in gaps between live tensors, so a request above "
                             + Sizes.format(obtainable) + " can fail with only " + Sizes.format(device.allocated())
                             + " of "
                             + Sizes.format(device.capacity()) + " allocated",

@@ -92,8 +92,8 @@ final class LowHeadroom implements Rule {
                 ": " + Sizes.format(device.peak()) + " at the peak"
                         + (run.estimated()
                                 ? ""
-                                : ", " + Sizes.format(device.idle()) + " stranded, " + Sizes.format(device.outside())
-                                        + " outside PyTorch")
+                                : ", " + Sizes.format(device.idle()) + " reserved but unusable, "
+                                        + Sizes.format(device.outside()) + " outside PyTorch")
                         + describe(queue),
                 shared
                         ? "stop the other processes on this GPU, or " + findOut(step)

@@ -19,7 +19,7 @@ public final class Rules implements Consumer<TraceRecord> {
 
     /** {@code output} gets the findings and their withdrawals, and {@code live} every change of their figures. */
     public Rules(Run run, EvidenceSource evidence, Consumer<TraceRecord> output, Consumer<Finding> live) {
-        findings = new Findings(run, output, live);
+        findings = new Findings(run, output, live, evidence::stackOf);
         // Causes come before their symptoms, which keep quiet when a cause stands.
         rules = new Rule[] {
             new GradInValidation(findings, run),

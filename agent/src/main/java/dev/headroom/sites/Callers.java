@@ -27,9 +27,15 @@ final class Callers {
 
     /**
      * @param stack the framework's method, then its callers
+     * @param classes those of the stack's frames
      * @param blamed the index of the application's line, which is 1 unless a library stands between
      */
-    record Call(List<StackTraceElement> stack, int blamed) {}
+    record Call(List<StackTraceElement> stack, List<Class<?>> classes, int blamed) {
+        private void add(StackFrame frame) {
+            stack.add(frame.toStackTraceElement());
+            classes.add(frame.getDeclaringClass());
+        }
+    }
 
     Callers(Framework framework) {
         authors = new Authors(framework);
@@ -55,34 +61,39 @@ final class Callers {
         if (entry == null || caller == null) {
             return null;
         }
-        List<StackTraceElement> stack = new ArrayList<>(List.of(entry.toStackTraceElement()));
-        stack.add(
-                caller.getDeclaringClass().isHidden()
-                        ? lineThatPassed(caller.getDeclaringClass().getNestHost(), frames)
-                        : caller.toStackTraceElement());
+        Call call = new Call(new ArrayList<>(), new ArrayList<>(), 1);
+        call.add(entry);
+        if (caller.getDeclaringClass().isHidden()) {
+            addLineThatPassed(call, caller.getDeclaringClass().getNestHost(), frames);
+        } else {
+            call.add(caller);
+        }
         StackFrame above = authorOf(caller) == Author.DEPENDENCY
                 ? next(frames, frame -> authorOf(frame) == Author.APPLICATION)
                 : null;
         if (above != null) {
-            stack.add(above.toStackTraceElement());
+            call.add(above);
         }
-        int blamed = stack.size() - 1;
-        while (stack.size() < depth && (above = next(frames, this::isCaller)) != null) {
-            stack.add(above.toStackTraceElement());
+        int blamed = call.stack.size() - 1;
+        while (call.stack.size() < depth && (above = next(frames, this::isCaller)) != null) {
+            call.add(above);
         }
-        return new Call(stack, blamed);
+        return new Call(call.stack, call.classes, blamed);
     }
 
     /** Whoever runs a method reference, it is the project that wrote it that is to blame. */
-    private StackTraceElement lineThatPassed(Class<?> writer, Iterator<StackFrame> frames) {
+    private void addLineThatPassed(Call call, Class<?> writer, Iterator<StackFrame> frames) {
         StackFrame passer = next(
                 frames,
                 frame -> isCaller(frame)
                         && (authorOf(frame) == Author.APPLICATION
                                 || Authors.areOfOneProject(writer, frame.getDeclaringClass())));
-        return passer != null
-                ? passer.toStackTraceElement()
-                : new StackTraceElement(writer.getName(), METHOD_REFERENCE, null, 0);
+        if (passer != null) {
+            call.add(passer);
+        } else {
+            call.stack.add(new StackTraceElement(writer.getName(), METHOD_REFERENCE, null, 0));
+            call.classes.add(writer);
+        }
     }
 
     private static @Nullable StackFrame next(Iterator<StackFrame> frames, Predicate<StackFrame> wanted) {
@@ -118,11 +129,16 @@ final class Callers {
     }
 
     private Author authorOf(StackTraceElement frame) {
+        Class<?> type = classOf(frame);
+        return type == null ? Author.UNKNOWN : authors.get(type);
+    }
+
+    static @Nullable Class<?> classOf(StackTraceElement frame) {
         try {
-            return authors.get(Class.forName(
-                    frame.getClassName(), false, Thread.currentThread().getContextClassLoader()));
+            return Class.forName(
+                    frame.getClassName(), false, Thread.currentThread().getContextClassLoader());
         } catch (ClassNotFoundException | LinkageError ofAnotherLoader) {
-            return Author.UNKNOWN;
+            return null;
         }
     }
 }

@@ -21,6 +21,16 @@ public record Origin(String line, String library, Census.How how, int order, Lis
         return stack.get(0).method();
     }
 
+    /** The line's frame and a few above it, as a stack trace has them. */
+    public List<String> callers() {
+        return stack.stream()
+                .skip(1)
+                .dropWhile(frame -> !frame.toString().equals(line))
+                .limit(StackSampler.FRAMES - 1)
+                .map(frame -> frame.line() > 0 ? frame.method() + "(" + frame + ")" : frame.method())
+                .toList();
+    }
+
     public static List<String> lines(@Nullable Origin... stacks) {
         return Stream.of(stacks)
                 .filter(Objects::nonNull)

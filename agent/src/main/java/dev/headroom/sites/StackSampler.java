@@ -6,6 +6,7 @@ import dev.headroom.probe.Framework;
 import dev.headroom.trace.Allocations.Frame;
 import dev.headroom.trace.Kind;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -24,6 +25,9 @@ public final class StackSampler {
     private static final int SAMPLES_PER_SIZE = 16;
     private static final int DEEP_FRAMES = 24;
 
+    /** DJL's method, the line that called it, and three callers. */
+    static final int FRAMES = 5;
+
     /** The walks that bursts may make, which take about a third of a second, and what each interval adds to them. */
     private static final int RATION = 30_000;
 
@@ -34,6 +38,8 @@ public final class StackSampler {
 
     /** By the JDK's frames, since our own are records, whose hashCode is generated on first use and slows the start. */
     private final Map<List<StackTraceElement>, Origin> known = new ConcurrentHashMap<>();
+
+    private final Map<List<StackTraceElement>, Integer> orders = new ConcurrentHashMap<>();
 
     private final Set<Object> suspicious = ConcurrentHashMap.newKeySet();
     private final int[] sizesSeen = new int[SIZE_CLASSES];
@@ -144,12 +150,12 @@ public final class StackSampler {
 
     /** Null on a thread that runs none of the user's code. */
     public @Nullable Origin here() {
-        Callers.Call call = callers.here(deep ? DEEP_FRAMES : 0);
+        Callers.Call call = callers.here(deep ? DEEP_FRAMES : FRAMES);
         if (call == null) {
             return null;
         }
         Origin origin = known.get(call.stack());
-        return origin != null ? origin : learn(call.stack(), call.blamed());
+        return origin != null ? origin : learn(call);
     }
 
     /** Its own call, and the others that have been seen on its line. */
@@ -162,32 +168,50 @@ public final class StackSampler {
 
     /** The application's line in a stack trace, if it has one. */
     public List<String> lineIn(StackTraceElement[] stack) {
-        return callers.applicationIn(stack).map(frame -> frameOf(frame).toString()).stream()
+        return callers
+                .applicationIn(stack)
+                .map(frame ->
+                        SourceLines.of(frame, Callers.classOf(frame)).get(0).toString())
+                .stream()
                 .toList();
     }
 
-    private Origin learn(List<StackTraceElement> stack, int blamed) {
-        List<Frame> frames = new ArrayList<>();
-        for (StackTraceElement frame : stack) {
-            frames.add(frameOf(frame));
-        }
-        StackTraceElement entry = stack.get(0);
-        Origin origin = new Origin(
-                frames.get(blamed).toString(),
-                blamed > 1 ? frames.get(1).toString() : "",
-                framework.how(entry.getClassName(), entry.getMethodName()),
-                known.size(),
-                frames);
-        return known.size() < MAX_KNOWN ? Objects.requireNonNullElse(known.putIfAbsent(stack, origin), origin) : origin;
+    /** The current thread's, if that is on the line. Else what all that were seen of the line have in common. */
+    public List<String> stackOf(String line) {
+        Origin current = here();
+        return current != null && current.line().equals(line)
+                ? current.callers()
+                : known.values().stream()
+                        .filter(origin -> origin.line().equals(line))
+                        .map(Origin::callers)
+                        .reduce(StackSampler::commonStart)
+                        .orElse(List.of());
     }
 
-    private static Frame frameOf(StackTraceElement frame) {
-        String type = frame.getClassName().substring(frame.getClassName().lastIndexOf('.') + 1);
-        return new Frame(
-                Objects.requireNonNullElse(frame.getFileName(), type),
-                frame.getLineNumber(),
-                frame.getMethodName().equals(Callers.METHOD_REFERENCE)
-                        ? "a method reference in " + type
-                        : type + "." + frame.getMethodName());
+    private static List<String> commonStart(List<String> one, List<String> other) {
+        int differ = Arrays.mismatch(one.toArray(), other.toArray());
+        return differ < 0 ? one : one.subList(0, differ);
+    }
+
+    private Origin learn(Callers.Call call) {
+        List<StackTraceElement> stack = call.stack();
+        List<Frame> frames = new ArrayList<>();
+        int blamed = 0;
+        for (int i = 0; i < stack.size(); i++) {
+            blamed = i == call.blamed() ? frames.size() : blamed;
+            frames.addAll(SourceLines.of(stack.get(i), call.classes().get(i)));
+        }
+        // A line keeps its rank, whoever calls it.
+        List<StackTraceElement> ofLine = stack.subList(0, call.blamed() + 1);
+        int next = orders.size();
+        Origin origin = new Origin(
+                frames.get(blamed).toString(),
+                call.blamed() > 1 ? frames.get(1).toString() : "",
+                framework.how(stack.get(0).getClassName(), stack.get(0).getMethodName()),
+                next < MAX_KNOWN
+                        ? Objects.requireNonNullElse(orders.putIfAbsent(ofLine, next), next)
+                        : orders.getOrDefault(ofLine, next),
+                frames);
+        return known.size() < MAX_KNOWN ? Objects.requireNonNullElse(known.putIfAbsent(stack, origin), origin) : origin;
     }
 }

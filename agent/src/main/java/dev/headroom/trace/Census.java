@@ -4,6 +4,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * Who holds the memory.
@@ -133,6 +135,15 @@ public record Census(
 
         /** The name of a batch that DJL's loader has made, and the application has yet to take. */
         public static final String PREFETCHED = "prefetched batch";
+
+        /** What stands in a path for a manager that has no name. */
+        public static final String UNNAMED = "unnamed";
+
+        public static String readable(String path) {
+            return Stream.of(path.split(SEPARATOR, -1))
+                    .map(name -> name.equals(UNNAMED) ? "an NDManager" : name)
+                    .collect(Collectors.joining(SEPARATOR));
+        }
     }
 
     /** How a line came to be responsible for an array or a manager. */
@@ -166,5 +177,27 @@ public record Census(
 
     public Optional<Split> split(String device) {
         return devices.stream().filter(split -> split.name().equals(device)).findFirst();
+    }
+
+    /** For a {@link Keeper#describe description}: managers without a name are known by the line that created them. */
+    public String readable(String holder) {
+        List<String> lines = managers.stream()
+                .filter(family -> family.path.equals(holder) && holder.endsWith(Family.UNNAMED))
+                .flatMap(family -> family.sites.stream())
+                .map(Site::line)
+                .distinct()
+                .limit(3)
+                .toList();
+        return lines.isEmpty()
+                ? Family.readable(holder)
+                : (lines.size() == 1 ? "the NDManager" : "the NDManagers") + " created at " + String.join(", ", lines);
+    }
+
+    /** Such as "as counted after step 7". */
+    public String moment() {
+        return "as counted "
+                + (at == Moment.FAILURE
+                        ? "at the failure"
+                        : step > 0 ? "after step " + step : Math.round(time / 1e5) / 10.0 + " s into the run");
     }
 }

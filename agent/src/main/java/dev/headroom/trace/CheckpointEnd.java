@@ -25,6 +25,11 @@ public record CheckpointEnd(
     public String describeCost() {
         return (failed ? " failed after " : " took ") + (time - start) / 1000 + " ms: rss rose by "
                 + Sizes.format(rssRise) + " and the heap by " + Sizes.format(heapRise)
-                + (copies > 0 ? "; " + Sizes.format(copies) + " of host copies were open when it returned" : "");
+                + (copies > 0
+                        ? "; it left " + Sizes.format(copies) + " of host copies open"
+                                + (host.copies() > copies
+                                        ? ", which makes " + Sizes.format(host.copies()) + " in all"
+                                        : "")
+                        : "");
     }
 }

@@ -27,7 +27,7 @@ public enum Cure {
             return Optional.of("DJL " + djl + " is not among the releases 0.29 to 0.36 and 0.40, which the cures know");
         }
         if (estimated) {
-            return Optional.of("the native probe does not run with this libtorch");
+            return Optional.of("Headroom's native library does not run with this libtorch");
         }
         return versions.getOrDefault("libtorch", "").matches(TOO_NEW_LIBTORCH)
                 ? Optional.of("the cures know libtorch only up to 2.7")

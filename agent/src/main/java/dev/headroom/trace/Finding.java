@@ -4,6 +4,7 @@ import dev.headroom.support.Text;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * A warning or a note. A restated finding keeps its id.
@@ -14,6 +15,8 @@ import java.util.List;
  * @param ended whether what had leaked was freed after all, as when its model was unloaded
  * @param needs after a failure, the capacity that would have been enough, or 0 if that is unknown
  * @param remedies after a failure, the best first
+ * @param stack the first site's method and its callers, as far as they are known
+ * @param fullAtKind the kind of step that {@code fullAtStep} counts
  */
 public record Finding(
         long id,
@@ -31,7 +34,9 @@ public record Finding(
         String fix,
         @Sparse boolean ended,
         @Sparse long needs,
-        @Sparse List<Remedy> remedies)
+        @Sparse List<Remedy> remedies,
+        @Sparse List<String> stack,
+        @Sparse String fullAtKind)
         implements TraceRecord {
 
     public static final String HOST = "host";
@@ -68,7 +73,9 @@ public record Finding(
                 fix,
                 true,
                 needs,
-                remedies);
+                remedies,
+                stack,
+                fullAtKind);
     }
 
     Finding withoutForecast() {
@@ -88,7 +95,9 @@ public record Finding(
                 fix,
                 ended,
                 needs,
-                remedies);
+                remedies,
+                stack,
+                "");
     }
 
     public boolean isMuchWorseThan(Finding earlier) {
@@ -99,17 +108,29 @@ public record Finding(
         return level + " " + Text.oneLine(rule + ": " + message);
     }
 
-    /** The headline, the site and the fix, each on a line of its own. */
+    /** What happened, where, and what to change, each on a line of its own. */
     public List<String> lines() {
+        return Stream.concat(linesBeforeFix().stream(), fixLines(fix).stream()).toList();
+    }
+
+    public List<String> linesBeforeFix() {
         List<String> lines = new ArrayList<>(List.of(headline()));
         if (!sites.isEmpty() || !detail.isEmpty()) {
             String site = sites.isEmpty() ? "" : "at " + sites.get(0) + (detail.isEmpty() ? "" : ", ");
             lines.add(Text.oneLine(site + detail));
         }
+        if (stack.size() > 1) {
+            lines.add(Text.oneLine("called by " + String.join(", by ", stack.subList(1, stack.size()))));
+        }
         if (sites.size() > 1) {
             lines.add("also " + Text.oneLine(String.join(", ", sites.subList(1, sites.size()))));
         }
-        lines.add("fix: " + Text.oneLine(fix));
         return lines;
+    }
+
+    /** A line for each of the alternatives. */
+    public static List<String> fixLines(String fix) {
+        return List.of(
+                ("fix: " + Text.oneLine(fix)).replaceAll("\\. Or,? ", "\nor:  ").split("\n"));
     }
 }

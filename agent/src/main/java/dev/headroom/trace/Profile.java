@@ -85,14 +85,16 @@ public record Profile(
      *
      * @param block its path in the model. For what was there before the step, the model or the field that has it.
      * @param purpose of what was there before, where more is known than its {@link Part}
+     * @param layer the type of the block
      */
     public record Place(
             Phase phase,
             @Sparse String block,
             @Sparse String line,
-            @Sparse Purpose purpose) {
+            @Sparse Purpose purpose,
+            @Sparse String layer) {
         public Place(Phase phase, String block, String line) {
-            this(phase, block, line, Purpose.ARRAYS);
+            this(phase, block, line, Purpose.ARRAYS, "");
         }
     }
 

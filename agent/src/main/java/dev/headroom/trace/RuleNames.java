@@ -28,4 +28,19 @@ public final class RuleNames {
             CUBLAS_WORKSPACES);
 
     private RuleNames() {}
+
+    /** What a warning of the rule is about, for someone who has not met its name. */
+    public static String explain(String rule) {
+        return switch (rule) {
+            case LEAK, HANDLE_LEAK -> "memory keeps growing";
+            case GRAD_IN_VALIDATION -> "forwards record gradients that nothing uses";
+            case TRAIN_MODE_VALIDATION -> "validation runs in training mode";
+            case FRAGMENTATION -> "free memory is in pieces too small to use";
+            case CHECKPOINT_SPIKE -> "a save or load takes much host memory";
+            case DIRECT_BUFFER_GARBAGE -> "unused direct buffers pile up";
+            case LOW_HEADROOM -> "memory is nearly full";
+            case OUT_OF_MEMORY -> "an allocation has failed";
+            default -> "each thread keeps memory on the GPU";
+        };
+    }
 }

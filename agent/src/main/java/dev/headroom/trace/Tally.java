@@ -138,9 +138,9 @@ public final class Tally implements Consumer<TraceRecord> {
         return steps[kind.ordinal()];
     }
 
-    /** Such as {@code 120 train steps, 8 eval steps}. Ticks are counted only when there is nothing else. */
+    /** Such as {@code 120 train steps, 8 eval steps}. */
     public synchronized String describeSteps() {
-        StringJoiner text = new StringJoiner(", ").setEmptyValue(Text.count(steps(Kind.TICK), "tick"));
+        StringJoiner text = new StringJoiner(", ").setEmptyValue("no steps");
         for (Kind kind : Kind.values()) {
             if (kind != Kind.TICK && steps(kind) > 0) {
                 text.add(Text.count(steps(kind), kind + " step"));
@@ -165,7 +165,8 @@ public final class Tally implements Consumer<TraceRecord> {
         List<String> lines = new ArrayList<>();
         for (Peak peak : notablePeaks()) {
             lines.add(Text.oneLine(peak.device) + " allocated " + Sizes.format(peak.allocated)
-                    + (peak.reserved > 0 ? ", reserved " + Sizes.format(peak.reserved) : "") + of(peak.capacity));
+                    + (peak.reserved > 0 ? ", reserved " + Sizes.format(Math.max(peak.reserved, peak.allocated)) : "")
+                    + of(peak.capacity));
         }
         lines.add("host rss " + Sizes.format(rssPeak) + of(host.limit()) + ", heap " + Sizes.format(heapPeak));
         return lines;

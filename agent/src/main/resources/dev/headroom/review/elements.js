@@ -37,7 +37,9 @@ const share = (part, whole) => `${100 * Math.max(0, part) / Math.max(1, whole)}%
 const bar = (part, whole, colour) => styled(el('span'), {width: share(part, whole), color: colour ? `var(--${colour})` : ''});
 const card = (title, aside, ...content) => el('section.card', el('.title', el('h3', title), el('span.soft.key', aside)), content);
 const sentence = text => text.replace(/^[a-z]+(?=[ ,])/, word => /^(cpu|glibc)$/.test(word) ? word : word[0].toUpperCase() + word.slice(1));
-const fix = text => text && el('p.fix', el('b', 'Fix: '), text);
+const fix = text => text && text.split(/\. Or,? /).map((each, i) => el('p.fix', el('b', i ? 'Or: ' : 'Fix: '), each));
+// A long name may break after a slash or a dot, and not inside a word.
+const breakable = name => name.split(/(?<=[/.])/).map(part => [part, el('wbr')]);
 const isFailure = finding => finding.rule === 'out-of-memory';
 const deviceTitle = name => name === 'cpu' ? 'CPU tensors' : name;
 
@@ -47,6 +49,7 @@ function findingCard(finding, badge, tone, aside, ...more) {
     el('.title', el('h3', badge && el('span.badge', badge), finding.rule), el('span.soft', aside)),
     el('p', sentence(finding.message)),
     (first || finding.detail) && el('p', first && ['At ', el('code', first), finding.detail && ', '], finding.detail),
+    finding.stack?.length > 1 && el('p.soft', 'Called by ', finding.stack.slice(1).map((frame, i) => [i > 0 && ', by ', el('code', breakable(frame))])),
     others.length > 0 && el('p.soft', 'Also ', others.map(site => [el('code', site), ' '])),
     fix(finding.fix), more);
 }

@@ -4,8 +4,10 @@ const PART_COLOURS = {
   'garbage': 'failed',
   'other arrays': 'fits', 'graphs of earlier forwards': 'failed',
 };
+const OWN = 'its own operations';
 const GROUPINGS = {
   'By block': ({part, block, line}) => [part, ...block.split('/'), part !== 'activations' && line],
+  'By type of layer': ({part, layer}) => [part, layer],
   'By line': ({part, block, line}) => [line || 'no line', part, ...block.split('/')],
 };
 
@@ -22,7 +24,18 @@ function treeOf(shares, pathOf) {
       node = node.children.get(name);
     }
   }
+  nameTheRest(root);
   return root;
+}
+
+// What a bar has besides its children would be a gap below it.
+function nameTheRest(node) {
+  const rest = node.bytes - sum([...node.children.values()].map(child => child.bytes));
+  node.children.forEach(nameTheRest);
+  if (node.children.size > 0 && rest > 0) {
+    const name = node.parts.has('activations') && node.parent?.parent ? OWN : 'the rest';
+    node.children.set(name, {name, parent: node, bytes: rest, children: new Map(), parts: node.parts});
+  }
 }
 
 function icicle({bytes, shares}) {
@@ -32,7 +45,7 @@ function icicle({bytes, shares}) {
   const describe = node => `${pathTo(node).slice(node.parent ? 1 : 0).map(each => each.name).join(' › ')}: ${formatSize(node.bytes)}, ${(100 * node.bytes / bytes).toFixed(1)}% of the peak`;
 
   function barOf(node) {
-    const element = button('.slab', [node.name, ' ', el('b', formatSize(node.bytes))], () => zoom(node).focus());
+    const element = button('.slab', [el('span', node.name), ' ', el('b', formatSize(node.bytes))], () => zoom(node).focus());
     element.style.setProperty('--part', `var(--${(node.parts.size === 1 && PART_COLOURS[[...node.parts][0]]) || 'grey'})`);
     ['pointerenter', 'focus'].forEach(type => element.addEventListener(type, () => caption.textContent = describe(node)));
     return withAttributes(element, {'aria-label': describe(node), title: describe(node)});
@@ -51,7 +64,8 @@ function icicle({bytes, shares}) {
     return trail.at(-1);
   }
 
-  const choices = Object.entries(GROUPINGS).map(([name, pathOf], i) => button('', name, () => group(i, pathOf)));
+  const groupings = Object.entries(GROUPINGS).filter(([name]) => !name.includes('layer') || shares.some(each => each.layer));
+  const choices = groupings.map(([name, pathOf], i) => button('', name, () => group(i, pathOf)));
   function group(chosen, pathOf) {
     choices.forEach((choice, i) => choice.setAttribute('aria-pressed', i === chosen));
     zoom(treeOf(shares, pathOf));
@@ -61,9 +75,9 @@ function icicle({bytes, shares}) {
   return [el('.controls', choices), bars, caption];
 }
 
-function peakCard(title, peak) {
+function peakCard(title, peak, ...more) {
   const parts = [...treeOf(peak.shares, each => [each.part]).children.values()].sort((a, b) => b.bytes - a.bytes);
-  return card(`${title}: ${formatSize(peak.bytes)}`, peak.moment, icicle(peak),
+  return card(`${title}: ${formatSize(peak.bytes)}`, [peak.moment, more], icicle(peak),
     partsTable(parts.map(part => ({...part, colour: PART_COLOURS[part.name] ?? 'grey'}))), peak.spare && el('p', peak.spare));
 }
 
@@ -71,5 +85,5 @@ function peakCard(title, peak) {
 function partsTable(parts) {
   const total = sum(parts.map(part => part.bytes));
   return el('table.parts', parts.map(({name, bytes, colour, rows}) => [
-    el('tr', el('td', swatch(colour), name), el('td.size', formatSize(bytes)), el('td.size.soft', bytes < total / 200 ? '<1%' : `${Math.round(100 * bytes / total)}%`)), rows]));
+    el('tr', el('td', swatch(colour), breakable(name)), el('td.size', formatSize(bytes)), el('td.size.soft', bytes < total / 200 ? '<1%' : `${Math.round(100 * bytes / total)}%`)), rows]));
 }

@@ -38,7 +38,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Growth that is in no array, told to the real rule as figures. */
 class OutsideArraysTest implements EvidenceSource {
     private final List<TraceRecord> records = new ArrayList<>();
-    private final Findings findings = new Findings(Records.RUN, records::add, finding -> {});
+    private final Findings findings = new Findings(Records.RUN, records::add, finding -> {}, line -> List.of());
     private final Leaks rule = new Leaks(findings, this, Records.RUN);
 
     private long step;
@@ -269,7 +269,7 @@ class OutsideArraysTest implements EvidenceSource {
                 AccountDetails.Use.BRIEF,
                 "",
                 true,
-                new AccountDetails.Source(List.of("Serve.java:9"), How.MADE, "IValue.from", Set.of()),
+                new AccountDetails.Source(List.of("Serve.java:9"), How.MADE, "IValue.from", Set.of(), List.of()),
                 new AccountDetails.Place("system", "system", "", Progress.START, List.of()),
                 AccountDetails.Example.NONE);
     }
@@ -313,5 +313,10 @@ class OutsideArraysTest implements EvidenceSource {
     @Override
     public boolean isOffloading(String device) {
         return false;
+    }
+
+    @Override
+    public List<String> stackOf(String line) {
+        return List.of();
     }
 }

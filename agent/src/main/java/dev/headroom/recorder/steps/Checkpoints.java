@@ -91,7 +91,7 @@ final class Checkpoints {
         return checkpoint;
     }
 
-    /** The factors are the copies that DJL's code makes on each route; docs/rules.md lists them. */
+    /** The factors are the copies that DJL's code makes on each route; docs/warnings.md lists them. */
     private Need need(Route route, TransferSize arrays, long script, long bytes, HostMemory host) {
         long largest = arrays.largest();
         long direct = WRITES_THROUGH_DIRECT_BUFFER ? largest : 0;

@@ -123,4 +123,9 @@ final class LiveEvidence implements EvidenceSource {
         return sources.probes().allocators() instanceof ExactAllocators
                 && NativeOffload.copyNanos(Allocators.index(device)) > 0;
     }
+
+    @Override
+    public List<String> stackOf(String line) {
+        return sources.stacks().stackOf(line);
+    }
 }

@@ -8,6 +8,9 @@ public interface ModelPosition {
     /** The path of the innermost block. */
     String block();
 
+    /** The type of the innermost block, such as {@code Linear}. */
+    String layer();
+
     /** How much of what the forward will make it has made or asked for, or 0 if that is unknown. */
     long thousandthsDone();
 

@@ -205,7 +205,9 @@ final class ProfileDraft {
     /** Not by the record's own hash code, which is generated on first use and slows the start. */
     private int idOf(Place place) {
         return placeIds.computeIfAbsent(
-                place.purpose() + "\n" + place.phase() + "\n" + place.block() + "\n" + place.line(), key -> {
+                place.purpose() + "\n" + place.phase() + "\n" + place.block() + "\n" + place.line() + "\n"
+                        + place.layer(),
+                key -> {
                     places.add(place);
                     return places.size() - 1;
                 });

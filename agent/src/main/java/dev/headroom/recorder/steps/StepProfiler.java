@@ -13,6 +13,7 @@ import dev.headroom.sites.Origin;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Phase;
 import dev.headroom.trace.Profile;
+import dev.headroom.trace.Purpose;
 import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 import java.util.HashSet;
@@ -202,7 +203,11 @@ final class StepProfiler {
 
     private void mark(Recording open, Phase phase, @Nullable Origin origin, long address, List<Long> shape) {
         Profile.Place place = new Profile.Place(
-                phase, open.position == null ? "" : open.position.block(), origin == null ? "" : origin.line());
+                phase,
+                open.position == null ? "" : open.position.block(),
+                origin == null ? "" : origin.line(),
+                Purpose.ARRAYS,
+                open.position == null ? "" : open.position.layer());
         // On a GPU, a backward allocates on libtorch's own threads.
         open.cursor =
                 EventLog.PROFILE.label(open.cursor, open.draft.mark(place, address, shape), phase == Phase.BACKWARD);

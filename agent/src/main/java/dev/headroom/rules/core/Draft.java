@@ -5,6 +5,7 @@ import dev.headroom.trace.Finding;
 import dev.headroom.trace.Remedy;
 import dev.headroom.trace.Run;
 import java.util.List;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A finding before it has an id. One cause has one subject, however often it is drafted. */
@@ -17,6 +18,8 @@ public final class Draft {
     private Finding.Level level = Finding.Level.WARN;
     private long bytes;
     private long fullAtStep;
+    private String fullAtKind = "";
+    private List<String> stack = List.of();
     private String cause = "";
     private List<String> sites = List.of();
     private String message = "";
@@ -76,8 +79,15 @@ public final class Draft {
         return this;
     }
 
-    public Draft fullAtStep(long step) {
+    /** Of the first site, where the line alone would not tell which of its callers is to blame. */
+    public Draft stack(List<String> frames) {
+        stack = frames;
+        return this;
+    }
+
+    public Draft fullAtStep(long step, String kind) {
         fullAtStep = step;
+        fullAtKind = kind;
         return this;
     }
 
@@ -90,7 +100,7 @@ public final class Draft {
         return level == Finding.Level.WARN;
     }
 
-    Finding toFinding(long id, long step, long time, Run run) {
+    Finding toFinding(long id, long step, long time, Run run, Function<String, List<String>> stacks) {
         return new Finding(
                 id,
                 rule,
@@ -107,6 +117,8 @@ public final class Draft {
                 cure == null ? fix : cure.offer(fix, run),
                 false,
                 needs,
-                remedies);
+                remedies,
+                stack.isEmpty() && !sites.isEmpty() ? stacks.apply(sites.get(0)) : stack,
+                fullAtKind);
     }
 }

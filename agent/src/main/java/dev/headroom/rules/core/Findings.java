@@ -2,6 +2,7 @@ package dev.headroom.rules.core;
 
 import static dev.headroom.support.Sizes.MIB;
 
+import dev.headroom.support.Text;
 import dev.headroom.trace.Checkpoint;
 import dev.headroom.trace.Cleared;
 import dev.headroom.trace.Failure;
@@ -16,6 +17,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** Gives each cause one finding, and restates it when it has grown by a sixteenth, gained a line or changed its fix. The log is stricter still. */
@@ -29,6 +31,7 @@ public final class Findings {
     private final Run run;
     private final Consumer<TraceRecord> output;
     private final Consumer<Finding> live;
+    private final Function<String, List<String>> stacks;
     private final List<Entry> standing = new ArrayList<>();
     private long lastId;
     private long step;
@@ -51,7 +54,9 @@ public final class Findings {
         }
     }
 
-    public Findings(Run run, Consumer<TraceRecord> output, Consumer<Finding> live) {
+    public Findings(
+            Run run, Consumer<TraceRecord> output, Consumer<Finding> live, Function<String, List<String>> stacks) {
+        this.stacks = stacks;
         this.run = run;
         this.output = output;
         this.live = live;
@@ -79,14 +84,20 @@ public final class Findings {
         Entry entry = find(draft.rule, draft.device, draft.subject);
         if (entry == null) {
             if (makeRoom(draft)) {
-                entry = new Entry(draft.subject, draft.toFinding(++lastId, step, time, run));
+                entry = new Entry(draft.subject, draft.toFinding(++lastId, step, time, run, stacks));
                 entry.isRelieved = draft.isRelieved;
                 standing.add(entry);
                 output.accept(entry.stated);
             }
             return;
         }
-        Finding finding = draft.toFinding(entry.stated.id(), step, time, run);
+        Finding earlier = entry.current;
+        Finding finding = draft.toFinding(
+                entry.stated.id(),
+                step,
+                time,
+                run,
+                line -> line.equals(Text.first(earlier.sites())) ? earlier.stack() : stacks.apply(line));
         if (finding.isMuchWorseThan(entry.current)
                 || (finding.level() == entry.current.level() && finding.bytes() >= entry.current.bytes())) {
             entry.current = finding;
@@ -109,7 +120,7 @@ public final class Findings {
         if (entry == null) {
             report(draft);
         } else {
-            entry.current = draft.toFinding(entry.stated.id(), step, time, run);
+            entry.current = draft.toFinding(entry.stated.id(), step, time, run, stacks);
             restate(entry);
         }
     }

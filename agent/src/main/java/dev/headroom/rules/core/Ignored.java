@@ -16,11 +16,10 @@ public final class Ignored implements Predicate<Finding> {
 
     /** The site is a file with its line, a file, or "" for any. */
     private record Entry(String rule, String site) {
-        boolean matches(Finding finding) {
-            return finding.rule().equals(rule)
+        boolean matches(String otherRule, List<String> sites) {
+            return otherRule.equals(rule)
                     && (site.isEmpty()
-                            || finding.sites().stream()
-                                    .anyMatch(each -> each.equals(site) || each.startsWith(site + ":")));
+                            || sites.stream().anyMatch(each -> each.equals(site) || each.startsWith(site + ":")));
         }
     }
 
@@ -54,6 +53,10 @@ public final class Ignored implements Predicate<Finding> {
 
     @Override
     public boolean test(Finding finding) {
-        return entries.stream().anyMatch(entry -> entry.matches(finding));
+        return covers(finding.rule(), finding.sites());
+    }
+
+    public boolean covers(String rule, List<String> sites) {
+        return entries.stream().anyMatch(entry -> entry.matches(rule, sites));
     }
 }

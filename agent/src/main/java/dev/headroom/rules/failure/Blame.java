@@ -9,6 +9,7 @@ import dev.headroom.plan.StepOffers;
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
 import dev.headroom.trace.Cure;
+import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Kind;
 import dev.headroom.trace.Occupancy;
 import dev.headroom.trace.Occupancy.Share;
@@ -218,7 +219,11 @@ record Blame(Diagnosis diagnosis, List<String> lines, long needs, List<Remedy> r
                 };
         return what + (bytes > refusal.held().bytes(groupOf(purpose)) ? " with this request" : "") + "; "
                 + Sizes.format(refusal.held().total()) + " was allocated, of the " + Sizes.format(capacity)
-                + " that tensors can have";
+                + " that tensors can have"
+                + (refusal.held().total() + refusal.bytes() <= capacity
+                                && !held.name().equals(DeviceMemory.CPU)
+                        ? ", and the rest was in pieces too small for it"
+                        : "");
     }
 
     private static String fixOf(List<Remedy> remedies, long needs, Figures figures) {

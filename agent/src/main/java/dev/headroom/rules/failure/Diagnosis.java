@@ -79,7 +79,7 @@ public record Diagnosis(String cause, String reason, String fix) {
                 ? unknown(
                         "the size of the request is unknown; " + format(message.allocated()) + " of "
                                 + format(message.capacity()) + " is allocated, and " + format(lost)
-                                + " is stranded or not PyTorch's",
+                                + " is reserved but unusable, or not PyTorch's",
                         SMALLER)
                 : new Diagnosis(
                         WORKING_SET,
@@ -146,7 +146,12 @@ public record Diagnosis(String cause, String reason, String fix) {
         return new Diagnosis(
                 WORKING_SET,
                 format(message.request()) + " requested and " + format(allocated) + " allocated make "
-                        + format(message.request() + allocated) + ", against the " + format(limit) + " " + whose,
+                        + format(message.request() + allocated)
+                        + (message.request() + allocated <= limit && message.reserved() > allocated
+                                ? ", or " + format(message.request() + message.reserved()) + " with the "
+                                        + format(message.reserved() - allocated) + " that is reserved but unusable"
+                                : "")
+                        + ", against the " + format(limit) + " " + whose,
                 SMALLER);
     }
 

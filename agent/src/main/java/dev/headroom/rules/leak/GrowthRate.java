@@ -7,6 +7,7 @@ import static dev.headroom.rules.leak.LeakPolicy.SPEED_UP;
 import dev.headroom.ledger.Progress;
 import dev.headroom.support.Sizes;
 import dev.headroom.support.Text;
+import dev.headroom.trace.Kind;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -202,6 +203,16 @@ record GrowthRate(
     }
 
     /** 0 where there are no steps to count in. */
+    /** The kind that {@link #fullAtStep} counts, or "". */
+    String kindOfStep() {
+        return switch (unit.isStep() ? unit : Unit.commonestStep(increments)) {
+            case STEP -> Kind.TRAIN.toString();
+            case REQUEST -> Kind.PREDICT.toString();
+            case VALIDATION_BATCH, FORWARD -> Kind.EVAL.toString();
+            default -> "";
+        };
+    }
+
     long fullAtStep(long room, Progress now) {
         Unit step = unit.isStep() ? unit : Unit.commonestStep(increments);
         double stepsPerUnit =

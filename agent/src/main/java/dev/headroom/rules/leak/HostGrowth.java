@@ -19,7 +19,7 @@ record HostGrowth(String device) implements Subject {
     private static final LeakAdvice NATIVE = new LeakAdvice(
             List.of(),
             "",
-            "it is in no tensor, direct buffer or Java object, and malloc has not stranded it: native code holds it",
+            "it is in no tensor, direct buffer or Java object, and it is not free in malloc: native code holds it",
             "find the native library, such as a tokenizer or an image codec, whose objects are not closed; a native memory profiler names the call");
 
     private static final LeakAdvice NATIVE_WITH_GPU = new LeakAdvice(

@@ -8,6 +8,7 @@ import dev.headroom.ledger.Role;
 import dev.headroom.plan.HeldOffers;
 import dev.headroom.rules.core.Draft;
 import dev.headroom.support.Sizes;
+import dev.headroom.trace.Census;
 import dev.headroom.trace.Census.How;
 import dev.headroom.trace.Cure;
 import dev.headroom.trace.RuleNames;
@@ -23,15 +24,19 @@ import java.util.stream.Collectors;
  * @param isDjls whether DJL made the fault, so that nothing in the program refers to what piles up
  * @param isCurable whether cure=leaks would free it
  */
-record LeakAdvice(List<String> lines, String item, String what, String fix, boolean isDjls, boolean isCurable) {
+record LeakAdvice(
+        List<String> lines,
+        String item,
+        String what,
+        String fix,
+        boolean isDjls,
+        boolean isCurable,
+        List<String> stack) {
     private static final String SCOPE = "try (NDScope scope = new NDScope()) { ... }";
-    private static final String ON_THE_BATCH =
-            "create it on a manager that closes with the step, such as the batch's, and all that is computed from it will follow";
     private static final String WHEN_DONE =
-            "close each array, intermediate results too, once nothing needs it; where the next step uses one, close the old one as you replace it";
+            "close each result once nothing needs it, the intermediate ones too; if the next step uses one, close the old one as you replace it";
     private static final String WHEN_DROPPED =
-            "the program still holds the latest ones, so close each only as you drop or replace it";
-
+            "close each one as you drop or replace it, and no sooner, since later steps use it";
     private static final String HOW_TO_PROVE =
             ". To find out, run java -jar headroom.jar snapshot PID --prove, which stops the JVM while it walks the heap";
 
@@ -41,11 +46,12 @@ record LeakAdvice(List<String> lines, String item, String what, String fix, bool
     private static final int MODELS_NAMED = 3;
 
     LeakAdvice(List<String> lines, String item, String what, String fix) {
-        this(lines, item, what, fix, false, false);
+        this(lines, item, what, fix, false, false, List.of());
     }
 
     Draft draft(String rule, String device, String subject) {
-        Draft draft = new Draft(rule, device, subject).at(lines, what).fix(fix);
+        Draft draft =
+                new Draft(rule, device, subject).at(lines, what).stack(stack).fix(fix);
         return isCurable && rule.equals(RuleNames.LEAK) ? draft.curedBy(Cure.LEAKS) : draft;
     }
 
@@ -69,10 +75,18 @@ record LeakAdvice(List<String> lines, String item, String what, String fix, bool
             return new LeakAdvice(
                     fault.lines,
                     item,
-                    where + fault.what + pinned + (fault.isDjls ? "" : "; the program can no longer reach them"),
+                    where
+                            + fault.what
+                            + pinned
+                            + (fault.isDjls
+                                    ? ""
+                                    : held.use() == Use.LATER
+                                            ? "; the program drops the older ones without closing them"
+                                            : "; the program can no longer reach them"),
                     fault.fix,
                     false,
-                    reach == Reach.GARBAGE && held.isCurable());
+                    reach == Reach.GARBAGE && held.isCurable(),
+                    fault.stack);
         }
         String keeper = held.retainedBy().isEmpty() ? "the program" : held.retainedBy();
         String what = reach == Reach.KEPT
@@ -114,16 +128,17 @@ record LeakAdvice(List<String> lines, String item, String what, String fix, bool
     }
 
     private LeakAdvice saying(String otherWhat, String otherFix) {
-        return new LeakAdvice(lines, item, otherWhat, otherFix);
+        return new LeakAdvice(lines, item, otherWhat, otherFix, false, false, stack);
     }
 
     private LeakAdvice blamingDjl(String things, String fault, String workaround) {
-        return new LeakAdvice(lines, item, things + ". This is DJL's fault: " + fault, workaround, true, false);
+        return new LeakAdvice(lines, item, things + ". This is DJL's fault: " + fault, workaround, true, false, stack);
     }
 
     /** What to say if it is garbage. */
     private static LeakAdvice fault(AccountDetails held, String item, String things, GrowthRate rate) {
-        LeakAdvice blank = new LeakAdvice(held.source().lines(), item, "", "");
+        LeakAdvice blank = new LeakAdvice(
+                held.source().lines(), item, "", "", false, false, held.source().stack());
         return switch (held.role()) {
             case OPTIMIZER_STATE ->
                 blank.blamingDjl(
@@ -163,16 +178,33 @@ record LeakAdvice(List<String> lines, String item, String what, String fix, bool
         return switch (held.source().how()) {
             case MADE ->
                 brief
-                        ? ON_THE_BATCH
-                        : "if no later step uses it, " + ON_THE_BATCH
-                                + "; else close it, and what is computed from it, as you replace them";
+                        ? onAManagerOfItsOwn(held)
+                        : onAManagerOfItsOwn(held)
+                                + ". Or, if a later step uses it, close it and what is computed from it as you replace them";
             case ATTACHED, DETACHED -> brief ? "leave it on the batch's manager, or close it" : WHEN_DONE;
             case COMPUTED, COPIED ->
-                brief && canBeScoped(held)
-                        ? "close each result when you are done with it, or put that line alone inside " + SCOPE
-                                + " and pass what is used after it to NDScope.unregister"
-                        : WHEN_DONE;
+                whyItStays(held)
+                        + (brief && canBeScoped(held)
+                                ? "close each result when you are done with it, or put that line alone inside " + SCOPE
+                                        + " and pass what is used after it to NDScope.unregister"
+                                : WHEN_DONE);
         };
+    }
+
+    /** What is computed from it goes to the same manager. */
+    private static String onAManagerOfItsOwn(AccountDetails held) {
+        return "create it on a manager that closes with the step or request: try (NDManager step = manager.newSubManager()) { step."
+                + methodOf(held) + "(...) ... }";
+    }
+
+    private static String whyItStays(AccountDetails held) {
+        return held.source().how() == How.COMPUTED && held.source().call().matches("\\w*NDArray\\.\\w+")
+                ? "the result of " + methodOf(held) + " goes to its left operand's manager, which stays open, so "
+                : "";
+    }
+
+    private static String methodOf(AccountDetails held) {
+        return held.source().call().substring(held.source().call().indexOf('.') + 1);
     }
 
     /** A call of a block, a trainer or an optimizer may make parameters or optimizer state, which a scope would free. */
@@ -190,12 +222,12 @@ record LeakAdvice(List<String> lines, String item, String what, String fix, bool
         // Splitting a batch gives each copy a manager that is named like the batch's own, which must stay open.
         boolean ofSplit = held.source().call().matches("Batch\\.split|EasyTrain\\.\\w+Batch")
                 && held.place().name().equals("batch");
-        if (!ofSplit && (!held.place().name().equals("unnamed") || !isFromDjl(held))) {
+        if (!ofSplit && (!held.place().name().equals(Census.Family.UNNAMED) || !isFromDjl(held))) {
             return blank.saying(
                     things + ", opened and never closed"
                             + (blank.item.equals("model")
                                     ? ""
-                                    : " (" + held.place().path() + ")"),
+                                    : " (" + Census.Family.readable(held.place().path()) + ")"),
                     !blank.item.equals("batch")
                             ? "close each one once you are done with it: with try-with-resources, or as you replace it if it lives on"
                             : held.use() == Use.LATER
@@ -236,7 +268,8 @@ record LeakAdvice(List<String> lines, String item, String what, String fix, bool
         return switch (place.name()) {
             case "model", "trainer", "predictor" -> "the " + place.name() + "'s manager";
             case "system" -> "DJL's system manager, where results of detached arrays go";
-            case "unnamed" -> place.opened().isEmpty() ? "a long-lived manager" : "the manager from " + place.opened();
+            case Census.Family.UNNAMED ->
+                place.opened().isEmpty() ? "a long-lived NDManager" : "the NDManager created at " + place.opened();
             default -> "the manager \"" + place.name() + "\"";
         };
     }

@@ -144,8 +144,8 @@ final class LeakWatch {
         if (verdict.rule().equals(HANDLE_LEAK)) {
             draft.says(
                     mostBytes,
-                    rate.countEach(Increment::handles, "handle")
-                            + " piling up, with next to no tensor memory behind them");
+                    "arrays or managers pile up with next to no tensor memory behind them: "
+                            + rate.countEach(Increment::handles, "object"));
         } else if (verdict.share() == 0) {
             draft.says(mostBytes, growsBy(verdict, 1) + ", which cure=leaks frees as it piles up")
                     .relieved();
@@ -171,7 +171,8 @@ final class LeakWatch {
                                 rate.forecast(room, now, verdict.advice().item()))
                 : "";
         draft.says(mostBytes, growsBy(verdict, verdict.share()) + when + "; " + Sizes.format(mostBytes) + " so far")
-                .fullAtStep(warned && isKnown ? rate.fullAtStep(room, now) : 0);
+                .fullAtStep(
+                        warned && isKnown ? rate.fullAtStep(room, now) : 0, warned && isKnown ? rate.kindOfStep() : "");
     }
 
     private String growsBy(Verdict verdict, double share) {

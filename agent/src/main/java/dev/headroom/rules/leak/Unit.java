@@ -17,7 +17,7 @@ enum Unit {
     LOAD("a", "load", Progress::loads),
     BACKWARD("a", "backward pass", Progress::backwards),
     ROLLOUT("a", "forward", Progress::rollouts),
-    TICK("a", "tick", Progress::ticks);
+    TICK("per", "measurement", Progress::ticks);
 
     final String noun;
     final String each;
