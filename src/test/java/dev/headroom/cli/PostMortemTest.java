@@ -121,7 +121,7 @@ class PostMortemTest {
         assertThat(report())
                 .startsWith(
                         "The run ended after step 50, 60.0 MiB below the host limit of 230 MiB, with a leak that would have filled the host near step 110.")
-                .contains("The cause is unknown", "Fix: close it")
+                .contains("The cause is unknown", "fix: close it")
                 .doesNotContain("far from every limit");
     }
 

@@ -77,14 +77,18 @@ public final class OffloadCure {
         return NativeOffload.hasSavedTensors() || states.areAny();
     }
 
-    /** Moves the optimizer's {@code state}, or else what is saved for backward. Returns the bytes. */
-    long move(int device, boolean state, long wanted) {
-        NativeOffload.Moved moved = NativeOffload.move(
-                device, state, wanted, device == Allocators.CPU ? roomOnDisk() : HostRoom.of(probes.host()));
+    /** Each returns the bytes that have left. */
+    long moveSaved(int device, long wanted) {
+        return move(device, false, wanted);
+    }
+
+    long moveState(int device, long wanted) {
+        return states.moveBy(() -> move(device, true, wanted));
+    }
+
+    private long move(int device, boolean state, long wanted) {
+        NativeOffload.Moved moved = NativeOffload.move(device, state, wanted, device == Allocators.CPU ? roomOnDisk() : HostRoom.of(probes.host()));
         lackedRoom |= moved.lackedRoom();
-        if (state && moved.bytes() > 0) {
-            states.someHaveLeft();
-        }
         return moved.bytes();
     }
 

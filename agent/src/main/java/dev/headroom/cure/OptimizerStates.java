@@ -102,7 +102,13 @@ public final class OptimizerStates {
         }
     }
 
-    private void use(State state) {
+    /** The application has a pointer into the array's memory. */
+public void lent(Object array) {
+  State state = byHandle.get(engine.handleOf(array));
+  if (state != null) { state.take(false); }
+}
+
+private void use(State state) {
         Update update = updates.get();
         if (!update.used.contains(state)) {
             state.take(update.depth > 0);
@@ -123,17 +129,26 @@ public final class OptimizerStates {
         return !byHandle.isEmpty();
     }
 
-    void someHaveLeft() {
-        hasMoved = true;
-        byHandle.keySet().forEach(open.retention()::storageMoved);
+    synchronized long moveBy(LongSupplier move) {
+        long moved = stopped ? 0 : move.getAsLong();
+        if (moved > 0) {
+            hasMoved = true;
+            byHandle.keySet().forEach(open.retention()::storageMoved);
+        }
+        return moved;
     }
 
-    public boolean hasMoved() {
+    boolean hasMoved() {
         return hasMoved;
     }
 
+    /** Returns false, and goes on, if any has moved: the device would have no room for it. */
+    public synchronized boolean stopUnlessMoved() {
+        stopped = !hasMoved;
+        return stopped;
+    }
+
     void takeAllBack() {
-        stopped = true;
         byHandle.values().forEach(state -> state.take(false));
     }
 }

@@ -171,31 +171,32 @@ final class Shortage implements NativeCures.Reclaimer {
 
     /** Returns the bytes that it has moved. */
     private long makeRoom(Device device, long ceiling, long bytes) {
-        long slack = ceiling / SLACK_SHARE;
-        boolean sweepsFirst = mayHaveGarbage(device, bytes);
-        if (sweepsFirst) {
+        boolean sweeps = mayHaveGarbage(device, bytes);
+        if (sweeps) {
             long before = device.allocated();
-            leaks.sweepNow(device.index == Allocators.CPU);
-            device.sweptInVainAt = before - device.allocated() <= slack ? demand(device, bytes) : 0;
+            leaks.sweepNow(false);
+            device.sweptInVainAt = before - device.allocated() <= ceiling / SLACK_SHARE ? demand(device, bytes) : 0;
         }
-        if (offload == null || fits(device, ceiling, bytes)) {
-            return 0;
+        long moved = offload == null || fits(device, ceiling, bytes) ? 0 : move(offload, device, ceiling, bytes, sweeps);
+        // The host refuses nothing, so this is its last chance.
+        if (sweeps && device.index == Allocators.CPU && !fits(device, ceiling, bytes)) {
+            leaks.sweepNow(true);
         }
-        long target = ceiling - slack - bytes;
+        return moved;
+    }
+
+    private long move(OffloadCure mover, Device device, long ceiling, long bytes, boolean hasSwept) {
+        long target = ceiling - ceiling / SLACK_SHARE - bytes;
         long demand = demand(device, bytes);
-        long moved = offload.move(device.index, false, device.allocated() - target);
-        if (!fits(device, ceiling, bytes)
-                && !sweepsFirst
-                && bytes < ceiling
-                && leaks.hasNewArrays()
-                && NativeOffload.hasSavedTensors()
-                && leaks.sweepNow(false)) {
-            moved += offload.move(device.index, false, device.allocated() - target);
+        long moved = mover.moveSaved(device.index, device.allocated() - target);
+        // What the application's own blocks have made is autograd's alone only once a sweep has closed its arrays.
+        if (!fits(device, ceiling, bytes) && !hasSwept && bytes < ceiling && leaks.hasNewArrays() && NativeOffload.hasSavedTensors() && leaks.sweepNow(false)) {
+            moved += mover.moveSaved(device.index, device.allocated() - target);
         }
         if (!fits(device, ceiling, bytes)) {
-            moved += offload.move(device.index, true, device.allocated() - target);
+            moved += mover.moveState(device.index, device.allocated() - target);
         }
-        offload.roomMade(device.index, moved, demand, ceiling, fits(device, ceiling, bytes));
+        mover.roomMade(device.index, moved, demand, ceiling, fits(device, ceiling, bytes));
         return moved;
     }
 }

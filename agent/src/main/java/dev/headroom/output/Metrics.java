@@ -97,8 +97,11 @@ final class Metrics implements MultiCollector {
         cure.counter("cure_actions", "How often a cure has acted.", Cured::count);
         cure.counter("cure_saved_bytes", "What a cure has freed, or kept from being taken.", Cured::bytes);
 
-        List<Finding> standing =
-                tally.standing().stream().filter(finding -> !finding.ended()).toList();
+        addFindings(all);
+return all.build(); }
+
+private void addFindings(MetricSnapshots.Builder all) {
+List<Finding> standing = tally.standing().stream().filter(finding -> !finding.ended()).toList();
         Function<Finding, Labels> labels = finding -> Labels.of(
                 "id", Long.toString(finding.id()),
                 "rule", finding.rule(),
@@ -130,7 +133,7 @@ final class Metrics implements MultiCollector {
                                 finding.fullAtStep()
                                         - tally.steps(Kind.valueOf(
                                                 finding.fullAtKind().toUpperCase(Locale.ROOT)))));
-        return all.build();
+        
     }
 
     private record Family<T>(MetricSnapshots.Builder all, List<T> items, Function<T, Labels> labels) {

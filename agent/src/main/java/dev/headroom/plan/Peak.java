@@ -37,7 +37,7 @@ public record Peak(
         long spare,
         List<Share> shares) {
     /** In the place of a child's name. */
-    public static final String OWN = "its own operations";
+    private static final String OWN = "its own operations";
 
     /** The part is a {@link Purpose}'s label. The block, which may be a model or a field, and the line are "" where there is none. */
     public record Share(String part, String block, String line, String layer, long bytes) {}
@@ -191,23 +191,20 @@ public record Peak(
 
     /** The activations of each block's own operations, without its children's. */
     public Map<String, Long> byBlock() {
-        return totals(activations(), Share::block);
+        return toDepth(Integer.MAX_VALUE);
     }
 
-    /** The activations of the model's parts, each with its children. What a container makes itself is a part too. */
+    /** The activations of the model's parts, each with its children. */
     public Map<String, Long> byPartOfTheModel() {
-        List<Share> made = activations();
-        Map<String, Long> parts = Map.of();
-        for (int depth = 1; parts.size() <= 1 && !parts.equals(byBlock()); depth++) {
-            int names = depth;
-            parts = totals(
-                    made,
-                    share -> Stream.of(share.block.split("/", -1)).limit(names).collect(Collectors.joining("/")));
-        }
-        Set<String> all = parts.keySet();
+        int deepest = activations().stream().mapToInt(share -> share.block.split("/", -1).length).max().orElse(0);
+        return IntStream.rangeClosed(1, deepest).mapToObj(this::toDepth).filter(parts -> parts.size() > 1).findFirst().orElseGet(this::byBlock);
+    }
+
+    /** What a container makes itself is named apart from the container, which would include its children. */
+    private Map<String, Long> toDepth(int names) {
+        Map<String, Long> parts = totals(activations(), share -> Stream.of(share.block.split("/", -1)).limit(names).collect(Collectors.joining("/")));
         Map<String, Long> named = new LinkedHashMap<>();
-        parts.forEach((path, bytes) -> named.put(
-                all.stream().anyMatch(other -> other.startsWith(path + "/")) ? path + "/" + OWN : path, bytes));
+        parts.forEach((path, bytes) -> named.put(parts.keySet().stream().anyMatch(other -> other.startsWith(path + "/")) ? path + "/" + OWN : path, bytes));
         return named;
     }
 

@@ -211,7 +211,7 @@ final class Timeline implements Consumer<TraceRecord> {
             case TRAIN -> new Name("step", step.step(), 0);
             case EVAL -> new Name(trained > 0 ? "validation batch" : "forward", step.step(), trained);
             case PREDICT -> new Name("request", step.step(), trained);
-            case TICK -> new Name("reading", step.step(), trained);
+            case TICK -> interlude(Math.round(step.time() / 1e5) / 10.0 + " s");
         };
         considerHost(
                 step.host(),

@@ -42,7 +42,7 @@ class Charts {
   controls() {
     return el('.controls', button('', 'Zoom in', () => this.zoomBy(1 / 2)), button('', 'Zoom out', () => this.zoomBy(2)),
       button('', 'Earlier', () => this.pan(-1 / 2)), button('', 'Later', () => this.pan(1 / 2)), button('', 'Reset', () => this.reset()),
-      el('span.soft', 'Click a point to zoom around it. Drag to zoom, and with Shift to move. Keys: ← → + − 0.'));
+      el('span.soft', 'Click a point to zoom around it. Drag to zoom, and with Shift to move. Arrow keys move too.'));
   }
 
   get isZoomed() {

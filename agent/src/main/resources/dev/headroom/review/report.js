@@ -77,7 +77,7 @@ function deviceCharts(charts, run, {top, series, owners, peak}) {
   return [
     card(title, [offChart('capacity', highest, top.capacity), bandKey(run.axis)],
       charts.add({title, lines, height: 250, marks: [...marksOn(run, device => device === top.device), ...peakMark(top.device, peak)]})),
-    layers.length > 0 && card(`${title} by owner`, 'counted between steps, and again after each change by a tenth',
+    layers.length > 0 && card(`${title} between steps, by owner`, 'counted again after each change by a tenth',
       charts.add({title: `${title} by owner`, lines: layers, height: 190, stacked: true, captions: owners.moments})),
   ];
 }
@@ -131,7 +131,7 @@ function ranking(title, aside, all) {
 
 function tensors(all, counted) {
   return all.length > 0 && card('Largest tensors', counted, el('table.tensors', all.map(({count, tensor, device, holder, line, bytes}) => el('tr',
-    el('td', count > 1 && `${count} × `, tensor, el('.soft', `${device}, ${holder} `, line && el('code', line))),
+    el('td', count > 1 && `${count} × `, tensor, el('.soft', `${device}, ${holder}`, line && [', from ', el('code', line)])),
     el('td.size', formatSize(count * bytes), count > 1 && el('.soft', `${formatSize(bytes)} each`))))));
 }
 
