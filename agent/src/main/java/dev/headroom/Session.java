@@ -223,10 +223,12 @@ final class Session implements Recorder.Sink, Gpus.Listener, Cures.Listener {
     void checkDetachable() {
         if (cures != null && cures.validation != null && cures.validation.hasActed()) {
             throw new IllegalStateException(
-                    "keeps Headroom: cure=validation has acted, and without the agent a backward could go wrong unnoticed"); }
-if (cures != null && cures.offload != null && !cures.offload.states.stopUnlessMoved()) {
-   throw new IllegalStateException("keeps Headroom: cure=offload has the optimizer's state, for which the device has no room");
-}
+                    "keeps Headroom: cure=validation has acted, and without the agent a backward could go wrong unnoticed");
+        }
+        if (cures != null && cures.offload != null && !cures.offload.states.stopUnlessMoved()) {
+            throw new IllegalStateException(
+                    "keeps Headroom: cure=offload has the optimizer's state, for which the device has no room");
+        }
     }
 
     void detach() {

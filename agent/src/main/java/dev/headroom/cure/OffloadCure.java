@@ -87,7 +87,8 @@ public final class OffloadCure {
     }
 
     private long move(int device, boolean state, long wanted) {
-        NativeOffload.Moved moved = NativeOffload.move(device, state, wanted, device == Allocators.CPU ? roomOnDisk() : HostRoom.of(probes.host()));
+        NativeOffload.Moved moved = NativeOffload.move(
+                device, state, wanted, device == Allocators.CPU ? roomOnDisk() : HostRoom.of(probes.host()));
         lackedRoom |= moved.lackedRoom();
         return moved.bytes();
     }

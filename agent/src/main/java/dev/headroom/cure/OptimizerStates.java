@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -103,12 +104,14 @@ public final class OptimizerStates {
     }
 
     /** The application has a pointer into the array's memory. */
-public void lent(Object array) {
-  State state = byHandle.get(engine.handleOf(array));
-  if (state != null) { state.take(false); }
-}
+    public void lent(Object array) {
+        State state = byHandle.get(engine.handleOf(array));
+        if (state != null) {
+            state.take(false);
+        }
+    }
 
-private void use(State state) {
+    private void use(State state) {
         Update update = updates.get();
         if (!update.used.contains(state)) {
             state.take(update.depth > 0);

@@ -177,7 +177,8 @@ final class Shortage implements NativeCures.Reclaimer {
             leaks.sweepNow(false);
             device.sweptInVainAt = before - device.allocated() <= ceiling / SLACK_SHARE ? demand(device, bytes) : 0;
         }
-        long moved = offload == null || fits(device, ceiling, bytes) ? 0 : move(offload, device, ceiling, bytes, sweeps);
+        long moved =
+                offload == null || fits(device, ceiling, bytes) ? 0 : move(offload, device, ceiling, bytes, sweeps);
         // The host refuses nothing, so this is its last chance.
         if (sweeps && device.index == Allocators.CPU && !fits(device, ceiling, bytes)) {
             leaks.sweepNow(true);
@@ -190,7 +191,12 @@ final class Shortage implements NativeCures.Reclaimer {
         long demand = demand(device, bytes);
         long moved = mover.moveSaved(device.index, device.allocated() - target);
         // What the application's own blocks have made is autograd's alone only once a sweep has closed its arrays.
-        if (!fits(device, ceiling, bytes) && !hasSwept && bytes < ceiling && leaks.hasNewArrays() && NativeOffload.hasSavedTensors() && leaks.sweepNow(false)) {
+        if (!fits(device, ceiling, bytes)
+                && !hasSwept
+                && bytes < ceiling
+                && leaks.hasNewArrays()
+                && NativeOffload.hasSavedTensors()
+                && leaks.sweepNow(false)) {
             moved += mover.moveSaved(device.index, device.allocated() - target);
         }
         if (!fits(device, ceiling, bytes)) {

@@ -127,8 +127,11 @@ public final class CureHooks extends CureBridge {
     @Override
     public void pointerLent(Object array, ByteBuffer pointer) {
         if (cures.buffers != null) {
-            cures.buffers.lent(array, pointer); }
-if (cures.offload != null) { cures.offload.states.lent(array); }
+            cures.buffers.lent(array, pointer);
+        }
+        if (cures.offload != null) {
+            cures.offload.states.lent(array);
+        }
     }
 
     @Override

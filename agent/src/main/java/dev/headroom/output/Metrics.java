@@ -98,10 +98,12 @@ final class Metrics implements MultiCollector {
         cure.counter("cure_saved_bytes", "What a cure has freed, or kept from being taken.", Cured::bytes);
 
         addFindings(all);
-return all.build(); }
+        return all.build();
+    }
 
-private void addFindings(MetricSnapshots.Builder all) {
-List<Finding> standing = tally.standing().stream().filter(finding -> !finding.ended()).toList();
+    private void addFindings(MetricSnapshots.Builder all) {
+        List<Finding> standing =
+                tally.standing().stream().filter(finding -> !finding.ended()).toList();
         Function<Finding, Labels> labels = finding -> Labels.of(
                 "id", Long.toString(finding.id()),
                 "rule", finding.rule(),
@@ -133,7 +135,6 @@ List<Finding> standing = tally.standing().stream().filter(finding -> !finding.en
                                 finding.fullAtStep()
                                         - tally.steps(Kind.valueOf(
                                                 finding.fullAtKind().toUpperCase(Locale.ROOT)))));
-        
     }
 
     private record Family<T>(MetricSnapshots.Builder all, List<T> items, Function<T, Labels> labels) {

@@ -16,10 +16,10 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -196,15 +196,26 @@ public record Peak(
 
     /** The activations of the model's parts, each with its children. */
     public Map<String, Long> byPartOfTheModel() {
-        int deepest = activations().stream().mapToInt(share -> share.block.split("/", -1).length).max().orElse(0);
-        return IntStream.rangeClosed(1, deepest).mapToObj(this::toDepth).filter(parts -> parts.size() > 1).findFirst().orElseGet(this::byBlock);
+        int deepest = activations().stream()
+                .mapToInt(share -> share.block.split("/", -1).length)
+                .max()
+                .orElse(0);
+        return IntStream.rangeClosed(1, deepest)
+                .mapToObj(this::toDepth)
+                .filter(parts -> parts.size() > 1)
+                .findFirst()
+                .orElseGet(this::byBlock);
     }
 
     /** What a container makes itself is named apart from the container, which would include its children. */
     private Map<String, Long> toDepth(int names) {
-        Map<String, Long> parts = totals(activations(), share -> Stream.of(share.block.split("/", -1)).limit(names).collect(Collectors.joining("/")));
+        Map<String, Long> parts = totals(
+                activations(),
+                share -> Stream.of(share.block.split("/", -1)).limit(names).collect(Collectors.joining("/")));
         Map<String, Long> named = new LinkedHashMap<>();
-        parts.forEach((path, bytes) -> named.put(parts.keySet().stream().anyMatch(other -> other.startsWith(path + "/")) ? path + "/" + OWN : path, bytes));
+        parts.forEach((path, bytes) -> named.put(
+                parts.keySet().stream().anyMatch(other -> other.startsWith(path + "/")) ? path + "/" + OWN : path,
+                bytes));
         return named;
     }
 
