@@ -117,11 +117,11 @@ class BuildsIT {
     @Test
     void theManualsMavenSnippetsRunATestUnderTheAgentAndItsCheckFindsTheTrace() throws Exception {
         writeUsersTest();
-        String own = Stream.concat(junit().stream(), Jvm.djlJars(jar -> true).stream())
+        String own = Jvm.djlJars(jar -> jar.endsWith(".jar")).stream()
+                .filter(Files::isRegularFile)
                 .map(jar ->
                         "<dependency><groupId>own</groupId><artifactId>%s</artifactId><version>1</version><scope>system</scope><systemPath>%s</systemPath></dependency>"
                                 .formatted(jar.getFileName(), jar))
-                .filter(dependency -> !dependency.contains("junit-"))
                 .collect(Collectors.joining());
         Files.writeString(folder.resolve("pom.xml"), """
             <project>

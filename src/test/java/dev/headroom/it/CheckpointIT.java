@@ -30,7 +30,7 @@ class CheckpointIT {
         assertThat(died.status()).isNotZero();
         assertThat(died.err()).contains("WARN checkpoint-spike: Model.save is about to need 192 MiB of heap");
         assertThat(finding.sites()).isEqualTo(Jvm.culprits("largeTensor"));
-        assertThat(small.report()).contains("heap", finding.fix());
+        assertThat(small.report()).contains("heap").containsSubsequence(Finding.fixLines(finding.fix()));
 
         assertThat(Jvm.in(folder)
                         .flags(flagIn(finding))

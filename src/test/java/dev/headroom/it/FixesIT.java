@@ -43,8 +43,8 @@ class FixesIT {
       hiddenState        | close the old one as you replace it | batch
       movingAverage      | close the old one as you replace it | NDScope
       previousFrame      | if no later step uses it            | NDScope
-      window             | only as you drop or replace it      | batch
-      updateByHand       | close each array                    | NDScope
+      window             | as you drop or replace it, and no sooner      | batch
+      updateByHand       | close each result once                    | NDScope
       trainersOfOneModel | initialise or load the model first  | batch
       """)
     void anArrayThatIsUsedAgainIsNotClosedWithItsStep(String scenario, String fix, String harmful) throws Exception {
@@ -205,10 +205,11 @@ class FixesIT {
         Outcome deep = jvm.run("Failures.deepPrefetch");
         assertThat(deep.warnings()).doesNotContain("leak");
         assertThat(jvm.report())
-                .containsPattern("Why: .*working-set: .* batches that the data loader has prefetched")
+                .containsPattern(
+                        "Why: the out-of-memory finding(?s:.*)working-set: .* batches that the data loader has prefetched")
                 .contains(
-                        "Fix: lower the dataset's optPrefetchNumber",
-                        "Why: out-of-memory at " + Jvm.culprits("deepPrefetch").get(0));
+                        "fix: lower the dataset's optPrefetchNumber",
+                        "Why: the out-of-memory finding at " + Jvm.culprits("deepPrefetch").get(0));
         Outcome shallow = Jvm.in(folder).onNullGpu(512).run("Failures.deepPrefetch fixed");
         assertQuiet(shallow);
         assertThat(deep.finding("out-of-memory").remedies().get(0).saves())

@@ -30,7 +30,7 @@ class LeakIT {
             unclosedBatches        | 1 batch a step, opened        | batch.close()
             unclosedManagers       | 1 manager a step, opened      | try-with-resources
             detachedPerRequest     | detached and never closed     | close it when you are done
-            plainLoop              | left on the manager from      | NDScope
+            plainLoop              | left on the NDManager created at      | NDScope
             optimizerStatePerTrial | DJL's fault                   | NDScope
             droppedModels          | in the model "net", 1 model   | try-with-resources
             repeatedLoad           | DJL's fault                   | clear()
@@ -130,7 +130,7 @@ class LeakIT {
 
         assertThat(leak.sites()).containsExactly("a method reference in Leaks");
         assertThat(leak.message()).contains("1.0 MiB with each array");
-        assertThat(leak.detail()).contains("the manager from Leaks.java");
+        assertThat(leak.detail()).contains("the NDManager created at Leaks.java");
     }
 
     @Test

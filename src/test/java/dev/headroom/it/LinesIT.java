@@ -65,13 +65,12 @@ class LinesIT {
         Child.run(
                         folder,
                         Jvm.JAVA.resolveSibling("jshell"),
-                        "--execution",
-                        "local",
                         "-J" + Jvm.QUICK_COMPILER,
+                        "-R" + Jvm.QUICK_COMPILER,
                         "-J-Djava.util.prefs.userRoot=.",
-                        "-J-javaagent:" + Jvm.JAR + "=trace=notebook.jsonl",
+                        "-R-javaagent:" + Jvm.JAR + "=trace=notebook.jsonl",
                         "--class-path",
-                        Jvm.DJL + "/*",
+                        Jvm.djlJars(jar -> true).stream().map(Path::toString).collect(Collectors.joining(":")),
                         "notebook.jsh")
                 .succeeded();
 

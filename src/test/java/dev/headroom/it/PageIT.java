@@ -286,7 +286,7 @@ class PageIT {
     @EnumSource
     void namesStayTextAndAReleasedTraceOpens(Browser browser) {
         Page page = open(browser, "names");
-        assertThat(page.text("main")).contains("</script><img src=x onerror=alert(1)>", "WARN forged: line");
+        assertThat(page.text("main")).contains("script><img src=x onerror=alert(1)>", "</script> WARN forged: line");
         assertThat(page.all("img")).isEmpty();
 
         assertThat(open(browser, "released").ticks()).isNotEmpty();

@@ -48,7 +48,8 @@ final class BlockProfile implements ModelPosition {
     private void name(Object block, String path) {
         if (paths.size() < MAX_BLOCKS && paths.putIfAbsent(block, path) == null) {
             Map<String, Object> children = framework.blocks().children(block);
-            children.forEach((name, child) -> name(child, path + "/" + name));
+            // Paths are split at their slashes, so one in a name becomes the sign for division.
+            children.forEach((name, child) -> name(child, path + "/" + name.replace('/', '∕')));
             if (children.isEmpty()) {
                 leaves.add(block);
             }

@@ -179,8 +179,8 @@ record LeakAdvice(
             case MADE ->
                 brief
                         ? onAManagerOfItsOwn(held)
-                        : onAManagerOfItsOwn(held)
-                                + ". Or, if a later step uses it, close it and what is computed from it as you replace them";
+                        : "if no later step uses it, " + onAManagerOfItsOwn(held)
+                                + ". Or, if one does, close it and what is computed from it as you replace them";
             case ATTACHED, DETACHED -> brief ? "leave it on the batch's manager, or close it" : WHEN_DONE;
             case COMPUTED, COPIED ->
                 whyItStays(held)
@@ -199,7 +199,8 @@ record LeakAdvice(
 
     private static String whyItStays(AccountDetails held) {
         return held.source().how() == How.COMPUTED && held.source().call().matches("\\w*NDArray\\.\\w+")
-                ? "the result of " + methodOf(held) + " goes to its left operand's manager, which stays open, so "
+                ? "the result of " + methodOf(held)
+                        + " goes to the manager of the array that it is called on, which stays open, so "
                 : "";
     }
 
