@@ -204,6 +204,15 @@ void retries_while_it_is_worthwhile() {
   reclaim::set_ceiling(0, cpu_counter::now() + (5 << 20));
   for (int i = 0; i < 6; i++) dispose(counting->allocate(1 << 20));
   CHECK(reclaims == 2);
+
+  // A level that could not be helped is no excuse for the next step's climb.
+  reclaim::reclaimer = [](int, const reclaim::Request&) { return ++reclaims, false; };
+  reclaim::set_ceiling(0, 0);
+  for (int step = 1; step <= 3; step++) {
+    dispose(counting->allocate(8 << 20));
+    dispose(counting->allocate(16));
+    CHECK(reclaims == 2 + step);
+  }
 }
 
 // The CUDA allocator's counters, as it keeps them.

@@ -10,11 +10,14 @@ from torch.utils.checkpoint import checkpoint
 
 
 class Unit(nn.Module):
-    """As in DJL's ResNetV1, where the first unit of every stage has a convolution on its shortcut."""
+    """As in DJL's ResNetV1, which always has bottlenecks, and a convolution on the shortcut of each stage's first unit."""
 
     def __init__(self, inputs: int, outputs: int, stride: int, first: bool) -> None:
         super().__init__()
-        self.body = nn.Sequential(convolve(inputs, outputs, 3, stride), nn.ReLU(), convolve(outputs, outputs, 3, 1))
+        neck = outputs // 4
+        self.body = nn.Sequential(
+            convolve(inputs, neck, 1, stride), nn.ReLU(), convolve(neck, neck, 3, 1), nn.ReLU(), convolve(neck, outputs, 1, 1)
+        )
         self.shortcut = convolve(inputs, outputs, 1, stride) if first else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:

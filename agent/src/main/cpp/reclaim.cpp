@@ -70,9 +70,14 @@ void approach(const Request& request, int64_t allocated) {
   int64_t tolerated = ceiling.tolerated.load(kRelaxed);
   if (level <= most) {
     if (tolerated) ceiling.tolerated.store(0, kRelaxed);
-  } else if (level > tolerated && !run(0, request)) {
-    // Asking again for each small tensor would only slow the program.
-    ceiling.tolerated.store(level + std::max<int64_t>(1 << 20, most / 64), kRelaxed);
+    return;
+  }
+  // Where the ceiling cannot be kept, asking again for each small tensor would only slow the program.
+  int64_t a_little_more = level + std::max<int64_t>(1 << 20, most / 64);
+  if (level <= tolerated) {
+    ceiling.tolerated.store(std::min(tolerated, a_little_more), kRelaxed);
+  } else if (!run(0, request)) {
+    ceiling.tolerated.store(a_little_more, kRelaxed);
   }
 }
 

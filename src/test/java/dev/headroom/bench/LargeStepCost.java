@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeSet;
+import java.util.function.UnaryOperator;
 
 /** What the cures activations and offload cost and save, beside Python's PyTorch. */
 final class LargeStepCost {
@@ -23,15 +24,17 @@ final class LargeStepCost {
 
     private LargeStepCost() {}
 
+    /** Against the other cures alone. */
     static void times() throws Exception {
-        for (String workload : List.of("resnet 100", "transformer 200")) {
+        for (String workload : List.of("resnet 160", "transformer 200")) {
+            UnaryOperator<Jvm> malloc = workload.startsWith("resnet") ? StepCost::untrimmed : jvm -> jvm;
             for (String options : List.of("cure=all", EVERYTHING)) {
                 StepCost.compare(
                         Benchmarks.FEWER_PAIRS,
                         workload,
                         "with " + options,
-                        Benchmarks::bare,
-                        () -> Benchmarks.watched().options(options));
+                        () -> malloc.apply(Benchmarks.watched().options("cure=checkpoints+fragmentation+leaks")),
+                        () -> malloc.apply(Benchmarks.watched().options(options)));
             }
         }
     }

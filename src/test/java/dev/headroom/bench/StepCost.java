@@ -10,7 +10,6 @@ import static dev.headroom.support.Sizes.MIB;
 import dev.headroom.harness.Jvm;
 import java.util.List;
 import java.util.concurrent.Callable;
-import java.util.function.UnaryOperator;
 
 /** What the agent, and the tools that one might use instead, add to a step. */
 final class StepCost {
@@ -27,15 +26,18 @@ final class StepCost {
 
     /** Whether glibc gives a step's memory back, to fault it in again, depends on where the blocks happen to lie. */
     static void withoutTrimming(int pairs, String workload) throws Exception {
-        UnaryOperator<Jvm> untrimmed = jvm -> jvm.env("MALLOC_ARENA_MAX", "1")
-                .env("MALLOC_TRIM_THRESHOLD_", Long.toString(GIB))
-                .env("MALLOC_MMAP_THRESHOLD_", Long.toString(32 * MIB));
         compare(
                 pairs,
                 workload,
                 "with the agent, while glibc keeps what is freed",
-                () -> untrimmed.apply(bare()),
-                () -> untrimmed.apply(watched()));
+                () -> untrimmed(bare()),
+                () -> untrimmed(watched()));
+    }
+
+    static Jvm untrimmed(Jvm jvm) {
+        return jvm.env("MALLOC_ARENA_MAX", "1")
+                .env("MALLOC_TRIM_THRESHOLD_", Long.toString(GIB))
+                .env("MALLOC_MMAP_THRESHOLD_", Long.toString(32 * MIB));
     }
 
     /** The second comparison shows what the arrays cost DJL and the collector. */
@@ -67,7 +69,7 @@ final class StepCost {
     }
 
     static void ofCures() throws Exception {
-        for (String workload : List.of("tiny 20000", "save 20")) {
+        for (String workload : List.of("transformer 300", "tiny 20000", "save 20")) {
             compare(
                     FEWER_PAIRS,
                     workload,

@@ -209,7 +209,8 @@ class FixesIT {
                         "Why: the out-of-memory finding(?s:.*)working-set: .* batches that the data loader has prefetched")
                 .contains(
                         "fix: lower the dataset's optPrefetchNumber",
-                        "Why: the out-of-memory finding at " + Jvm.culprits("deepPrefetch").get(0));
+                        "Why: the out-of-memory finding at "
+                                + Jvm.culprits("deepPrefetch").get(0));
         Outcome shallow = Jvm.in(folder).onNullGpu(512).run("Failures.deepPrefetch fixed");
         assertQuiet(shallow);
         assertThat(deep.finding("out-of-memory").remedies().get(0).saves())

@@ -65,10 +65,11 @@ public final class Cures implements Consumer<TraceRecord> {
         activations = treatment.has(Cure.ACTIVATIONS) && leaks != null
                 ? new ActivationCure(engine, probes, leaks.findable, listener)
                 : null;
+        HostRoom room = new HostRoom(probes.host());
         offload = treatment.has(Cure.OFFLOAD)
-                ? new OffloadCure(engine, probes, recorder.arrays(), tmpdir, listener)
+                ? new OffloadCure(engine, probes, room, recorder.arrays(), tmpdir, listener)
                 : null;
-        shortage = leaks == null ? null : new Shortage(probes.host(), leaks, offload);
+        shortage = leaks == null ? null : new Shortage(room, leaks, offload);
         validation = treatment.has(Cure.VALIDATION)
                 ? new ValidationCure(engine, probes.allocators(), recorder::currentLine, listener)
                 : null;

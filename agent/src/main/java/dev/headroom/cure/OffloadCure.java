@@ -33,7 +33,9 @@ public final class OffloadCure {
 
     private final Engine engine;
     private final Probes probes;
+    private final HostRoom room;
     private final Path tmpdir;
+    private final boolean tmpdirIsInMemory;
     private final Cures.Listener listener;
     private final Map<Integer, Traffic> traffic = new ConcurrentHashMap<>();
     private final AtomicBoolean toldOfExhaustion = new AtomicBoolean();
@@ -50,10 +52,12 @@ public final class OffloadCure {
         long nanosBefore;
     }
 
-    OffloadCure(Engine engine, Probes probes, OpenArrays open, Path tmpdir, Cures.Listener listener) {
+    OffloadCure(Engine engine, Probes probes, HostRoom room, OpenArrays open, Path tmpdir, Cures.Listener listener) {
         this.engine = engine;
         this.probes = probes;
+        this.room = room;
         this.tmpdir = tmpdir;
+        tmpdirIsInMemory = isInMemory(tmpdir);
         this.listener = listener;
         states = new OptimizerStates(engine, open);
         savings = new Savings(
@@ -87,15 +91,15 @@ public final class OffloadCure {
     }
 
     private long move(int device, boolean state, long wanted) {
-        NativeOffload.Moved moved = NativeOffload.move(
-                device, state, wanted, device == Allocators.CPU ? roomOnDisk() : HostRoom.of(probes.host()));
+        NativeOffload.Moved moved =
+                NativeOffload.move(device, state, wanted, device == Allocators.CPU ? roomOnDisk() : room.left());
         lackedRoom |= moved.lackedRoom();
         return moved.bytes();
     }
 
     private long roomOnDisk() {
         long free = tmpdir.toFile().getUsableSpace();
-        return isInMemory(tmpdir)
+        return tmpdirIsInMemory
                 ? 0
                 : free - Math.min(SPARED_ON_DISK, tmpdir.toFile().getTotalSpace() / 16);
     }
@@ -119,7 +123,7 @@ public final class OffloadCure {
                 sinceStep.ceiling = ceiling;
             }
             // A GPU has a ceiling only once it has refused a tensor. The host's lies a little below its limit.
-            if (device != Allocators.CPU || demand - ceiling > HostRoom.spared(probes.host())) {
+            if (device != Allocators.CPU || demand - ceiling > room.spared()) {
                 savings.rescued();
                 // From a module's second run on, its optimizer would fuse operations into one that holds all their
                 // results.
@@ -138,7 +142,7 @@ public final class OffloadCure {
                 + (device != Allocators.CPU
                         ? "the host reached its limit of "
                                 + Sizes.format(probes.host().limit())
-                        : isInMemory(tmpdir)
+                        : tmpdirIsInMemory
                                 ? "it found that " + tmpdir
                                         + " is itself in memory; set the agent's option tmpdir to a folder on a disk"
                                 : tmpdir + " could take no more; set the agent's option tmpdir to a folder with room");

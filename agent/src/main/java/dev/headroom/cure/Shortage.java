@@ -3,7 +3,6 @@ package dev.headroom.cure;
 import static dev.headroom.support.Sizes.MIB;
 
 import dev.headroom.probe.Allocators;
-import dev.headroom.probe.HostProbe;
 import dev.headroom.probe.NativeCures;
 import dev.headroom.probe.NativeOffload;
 import dev.headroom.trace.DeviceMemory;
@@ -27,7 +26,7 @@ final class Shortage implements NativeCures.Reclaimer {
     /** It frees this share of the ceiling more than it must, so that it is not called for every tensor. */
     private static final int SLACK_SHARE = 16;
 
-    private final HostProbe host;
+    private final HostRoom room;
     private final LeakCure leaks;
     private final @Nullable OffloadCure offload;
     private final Map<Integer, Device> devices = new ConcurrentHashMap<>();
@@ -56,14 +55,14 @@ final class Shortage implements NativeCures.Reclaimer {
         }
     }
 
-    Shortage(HostProbe host, LeakCure leaks, @Nullable OffloadCure offload) {
-        this.host = host;
+    Shortage(HostRoom room, LeakCure leaks, @Nullable OffloadCure offload) {
+        this.room = room;
         this.leaks = leaks;
         this.offload = offload;
     }
 
     void start() {
-        device(Allocators.CPU).setCeiling(measureCpuCeiling());
+        device(Allocators.CPU).setCeiling(room.ceilingFor(0));
         NativeCures.retryAllocations(this);
     }
 
@@ -77,11 +76,7 @@ final class Shortage implements NativeCures.Reclaimer {
 
     /** It only lowers the CPU's ceiling: a tensor that is not written yet takes no pages, and would seem to be free. */
     void lookAtHost() {
-        NativeCures.lowerCeilingTo(Allocators.CPU, measureCpuCeiling());
-    }
-
-    private long measureCpuCeiling() {
-        return Math.max(0, NativeCures.allocated(Allocators.CPU) + HostRoom.of(host));
+        NativeCures.lowerCeilingTo(Allocators.CPU, room.ceilingFor(0));
     }
 
     /** A GPU's ceiling is learnt anew once another process has made way. */
@@ -109,19 +104,15 @@ final class Shortage implements NativeCures.Reclaimer {
     }
 
     private boolean stayUnderCeiling(Device device, long bytes) {
-        if (device.index == Allocators.CPU) {
-            device.setCeiling(measureCpuCeiling());
-            if (!fits(device, device.ceiling, bytes) && canHelp(device, bytes)) {
-                // What glibc keeps of freed tensors is resident too.
-                NativeCures.trimMalloc();
-                device.setCeiling(measureCpuCeiling());
-            }
+        boolean isCpu = device.index == Allocators.CPU;
+        if (isCpu) {
+            device.setCeiling(room.ceilingFor(device.allocated() + bytes));
         }
-        if (!fits(device, device.ceiling, bytes)
-                && makeRoom(device, device.ceiling, bytes) > 0
-                && device.index == Allocators.CPU) {
-            NativeCures.trimMalloc();
-            device.setCeiling(device.ceiling);
+        if (!fits(device, device.ceiling, bytes)) {
+            makeRoom(device, device.ceiling, bytes);
+            if (isCpu) {
+                device.setCeiling(room.ceilingFor(device.allocated() + bytes));
+            }
         }
         return fits(device, device.ceiling, bytes);
     }
@@ -156,10 +147,6 @@ final class Shortage implements NativeCures.Reclaimer {
         return device.allocated() <= ceiling - bytes;
     }
 
-    private boolean canHelp(Device device, long bytes) {
-        return mayHaveGarbage(device, bytes) || (offload != null && offload.hasOffers());
-    }
-
     private boolean mayHaveGarbage(Device device, long bytes) {
         return demand(device, bytes) - device.sweptInVainAt > device.sweptInVainAt / SLACK_SHARE;
     }
@@ -175,7 +162,8 @@ final class Shortage implements NativeCures.Reclaimer {
         if (sweeps) {
             long before = device.allocated();
             leaks.sweepNow(false);
-            device.sweptInVainAt = before - device.allocated() <= ceiling / SLACK_SHARE ? demand(device, bytes) : 0;
+            device.sweptInVainAt =
+                    before - device.allocated() <= Math.max(PAGE, ceiling / SLACK_SHARE) ? demand(device, bytes) : 0;
         }
         long moved =
                 offload == null || fits(device, ceiling, bytes) ? 0 : move(offload, device, ceiling, bytes, sweeps);
