@@ -45,6 +45,7 @@ class FixesIT {
       previousFrame      | if no later step uses it            | NDScope
       window             | as you drop or replace it, and no sooner      | batch
       updateByHand       | close each result once                    | NDScope
+      centredRequests    | result.attach(ctx.getNDManager())   | batch
       trainersOfOneModel | initialise or load the model first  | batch
       """)
     void anArrayThatIsUsedAgainIsNotClosedWithItsStep(String scenario, String fix, String harmful) throws Exception {

@@ -2,6 +2,7 @@ package dev.headroom.programs;
 
 import ai.djl.Device;
 import ai.djl.Model;
+import ai.djl.inference.Predictor;
 import ai.djl.ndarray.NDArray;
 import ai.djl.ndarray.NDList;
 import ai.djl.ndarray.NDManager;
@@ -15,6 +16,8 @@ import ai.djl.training.dataset.Batch;
 import ai.djl.training.loss.Loss;
 import ai.djl.training.optimizer.Optimizer;
 import ai.djl.translate.Batchifier;
+import ai.djl.translate.NoopTranslator;
+import ai.djl.translate.TranslatorContext;
 import java.util.ArrayDeque;
 import java.util.Deque;
 
@@ -145,6 +148,34 @@ final class Carried {
                 }
                 try (NDManager batch = net.scope()) {
                     net.trainer.evaluate(new NDList(net.input(batch, 4)));
+                }
+            }
+        }
+    }
+
+    /** The array that is called on outlives the request, and so does its manager. */
+    static void centredRequests() throws Exception {
+        try (Net net = new Net(16, 1)) {
+            NDArray mean = net.model.getNDManager().ones(new Shape(16384, 16));
+            NoopTranslator centring = new NoopTranslator() {
+                @Override
+                public NDList processInput(TranslatorContext ctx, NDList input) {
+                    NDArray centred = mean.sub(input.head()); // CULPRIT centredRequests
+                    if (Scenario.fixed) {
+                        centred.attach(ctx.getNDManager());
+                    }
+                    return new NDList(centred);
+                }
+
+                @Override
+                public NDList processOutput(TranslatorContext ctx, NDList output) {
+                    return new NDList();
+                }
+            };
+            try (Predictor<NDList, NDList> predictor = net.model.newPredictor(centring)) {
+                NDList row = new NDList(net.input(net.model.getNDManager(), 1));
+                for (int request = 0; request < 100; request++) {
+                    predictor.predict(row);
                 }
             }
         }

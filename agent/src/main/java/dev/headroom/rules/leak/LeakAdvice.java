@@ -37,6 +37,8 @@ record LeakAdvice(
             "close each result once nothing needs it, the intermediate ones too; if the next step uses one, close the old one as you replace it";
     private static final String WHEN_DROPPED =
             "close each one as you drop or replace it, and no sooner, since later steps use it";
+    private static final String IN_A_TRANSLATOR =
+            ". In a Translator, result.attach(ctx.getNDManager()) closes a result that no later request uses, and all that is then computed from it, with the request";
     private static final String HOW_TO_PROVE =
             ". To find out, run java -jar headroom.jar snapshot PID --prove, which stops the JVM while it walks the heap";
 
@@ -165,12 +167,14 @@ record LeakAdvice(
                                 things + " that are never closed, and each holds its tensors",
                                 "close each IValue, best with try-with-resources: no manager and no collection does");
             case MANAGER -> unclosed(blank, held, things, rate);
-            default -> blank.saying(things + shape(held) + ", left on " + manager(held.place()), fixOfArrays(held));
+            default ->
+                blank.saying(
+                        things + shape(held) + ", left on " + manager(held.place()), fixOfArrays(held, rate.unit()));
         };
     }
 
     /** Whatever would close an array with its step is advised only as far as the program is known to be done with it by then. */
-    private static String fixOfArrays(AccountDetails held) {
+    private static String fixOfArrays(AccountDetails held, Unit unit) {
         if (held.use() == Use.LATER) {
             return WHEN_DROPPED;
         }
@@ -187,7 +191,8 @@ record LeakAdvice(
                         + (brief && canBeScoped(held)
                                 ? "close each result when you are done with it, or put that line alone inside " + SCOPE
                                         + " and pass what is used after it to NDScope.unregister"
-                                : WHEN_DONE);
+                                : WHEN_DONE)
+                        + (unit == Unit.REQUEST ? IN_A_TRANSLATOR : "");
         };
     }
 
