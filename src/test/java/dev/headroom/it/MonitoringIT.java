@@ -86,8 +86,7 @@ class MonitoringIT {
 
     @Test
     void aFailedAllocationIsCriticalOnlyIfItReachesJava() throws Exception {
-        Files.writeString(
-                folder.resolve("test.yml"), """
+        assertAlertsPass("""
                 rule_files: [%s]
                 tests:
                   - interval: 1m
@@ -99,16 +98,12 @@ class MonitoringIT {
                       - expr: count by (alertname, instance) (ALERTS{severity="critical"})
                         eval_time: 2m
                         exp_samples: [{labels: '{alertname="HeadroomAllocationFailed",instance="full"}', value: 1}]
-                """.formatted(Jvm.ROOT.resolve("examples/prometheus/alerts.yml")));
-
-        Child.run(folder, Installed.program("promtool"), "test", "rules", "test.yml")
-                .succeeded();
+                """);
     }
 
     @Test
     void aLeakThatFillsADeviceWithinTheHourIsCriticalForRequestsToo() throws Exception {
-        Files.writeString(
-                folder.resolve("test.yml"), """
+        assertAlertsPass("""
     rule_files: [%s]
     tests:
       - interval: 1m
@@ -122,8 +117,14 @@ class MonitoringIT {
           - expr: count by (instance) (ALERTS{alertname="HeadroomFullWithinTheHour"})
             eval_time: 10m
             exp_samples: [{labels: '{instance="soon"}', value: 1}]
-    """.formatted(Jvm.ROOT.resolve("examples/prometheus/alerts.yml")));
+    """);
+    }
 
+    private void assertAlertsPass(String promtoolTest) throws Exception {
+        Files.writeString(
+                folder.resolve("test.yml"),
+                promtoolTest.replace(
+                        "%s", Jvm.ROOT.resolve("examples/prometheus/alerts.yml").toString()));
         Child.run(folder, Installed.program("promtool"), "test", "rules", "test.yml")
                 .succeeded();
     }

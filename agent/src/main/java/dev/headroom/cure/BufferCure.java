@@ -79,7 +79,7 @@ public final class BufferCure {
     }
 
     void see(Step step) {
-        hostRoom = step.host().limit() == 0 ? Long.MAX_VALUE : step.host().room();
+        hostRoom = step.host().roomOrUnlimited();
     }
 
     /** {@code sweep} closes the forgotten arrays whose storages keep buffers. */

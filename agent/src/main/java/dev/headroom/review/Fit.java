@@ -126,7 +126,8 @@ public record Fit(
                 answer.add("Fix: " + StepOffers.useBatch(batch, advised, profile.kind() == Kind.TRAIN) + ".");
             }
         }
-        CureOffers cures = new CureOffers(planner, device, review.run, freeOnHost(review));
+        CureOffers cures =
+                new CureOffers(planner, device, review.run, review.tally.host().roomOrUnlimited());
         long withActivations = cures.advised(Relief.ACTIVATIONS, loads);
         long withOffload = cures.advised(Relief.OFFLOAD, loads);
         FitNotes.ofCures(nameOf(vary), advised, withActivations, withOffload).ifPresent(answer::add);
@@ -204,7 +205,8 @@ public record Fit(
         Occupancy held =
                 atFailure.shares().isEmpty() ? Peak.of(planner.profile()).asOccupancy() : atFailure;
         return Offer.rank(
-                StepOffers.of(planner, device, held, review.run, freeOnHost(review)),
+                StepOffers.of(
+                        planner, device, held, review.run, review.tally.host().roomOrUnlimited()),
                 planner.fits(planner.asRun(), device) ? Offer.Promise.NONE : planner.promise());
     }
 
@@ -254,10 +256,6 @@ public record Fit(
                 .mapToLong(device -> device.capacity() - device.outside())
                 .max()
                 .orElse(0);
-    }
-
-    private static long freeOnHost(Review review) {
-        return review.tally.host().limit() > 0 ? review.tally.host().room() : Long.MAX_VALUE;
     }
 
     private static long roomOnHost(Review review) {

@@ -342,9 +342,7 @@ public final class Review implements Consumer<TraceRecord> {
     List<Blocks.Block> leafBlocks() {
         Optional<Peak> highest = highestPeak();
         if (highest.isPresent()) {
-            return highest.get().byBlock().entrySet().stream()
-                    .map(own -> new Blocks.Block(own.getKey(), own.getValue()))
-                    .toList();
+            return Blocks.Block.listOf(highest.get().byBlock());
         }
         List<Blocks.Block> all =
                 blocksByModel.values().stream().flatMap(List::stream).toList();

@@ -161,14 +161,8 @@ record RunView(
                 review.timeline.positionOf(peak.kind(), peak.step()),
                 peak.describeSpare(),
                 peak.shares(),
-                rows(peak.byPartOfTheModel()),
-                rows(peak.byLayer()));
-    }
-
-    private static List<Blocks.Block> rows(Map<String, Long> totals) {
-        return totals.entrySet().stream()
-                .map(total -> new Blocks.Block(total.getKey(), total.getValue()))
-                .toList();
+                Blocks.Block.listOf(peak.byPartOfTheModel()),
+                Blocks.Block.listOf(peak.byLayer()));
     }
 
     private static <T, V> List<V> column(List<T> rows, Function<T, V> value) {

@@ -1,6 +1,7 @@
 package dev.headroom.review;
 
 import dev.headroom.support.Sizes;
+import dev.headroom.support.Text;
 import dev.headroom.trace.Census;
 import dev.headroom.trace.Checkpoint;
 import dev.headroom.trace.CheckpointEnd;
@@ -211,7 +212,7 @@ final class Timeline implements Consumer<TraceRecord> {
             case TRAIN -> new Name("step", step.step(), 0);
             case EVAL -> new Name(trained > 0 ? "validation batch" : "forward", step.step(), trained);
             case PREDICT -> new Name("request", step.step(), trained);
-            case TICK -> interlude(Math.round(step.time() / 1e5) / 10.0 + " s");
+            case TICK -> interlude(Text.seconds(step.time()));
         };
         considerHost(
                 step.host(),

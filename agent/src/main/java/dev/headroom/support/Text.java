@@ -57,4 +57,9 @@ public final class Text {
     public static String at(List<String> sites) {
         return sites.isEmpty() ? "" : " at " + oneLine(sites.get(0));
     }
+
+    /** Such as "2.5 s". */
+    public static String seconds(long micros) {
+        return Math.round(micros / 1e5) / 10.0 + " s";
+    }
 }

@@ -1,5 +1,6 @@
 package dev.headroom.trace;
 
+import dev.headroom.support.Text;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -198,6 +199,6 @@ public record Census(
         return "as counted "
                 + (at == Moment.FAILURE
                         ? "at the failure"
-                        : step > 0 ? "after step " + step : Math.round(time / 1e5) / 10.0 + " s into the run");
+                        : step > 0 ? "after step " + step : Text.seconds(time) + " into the run");
     }
 }

@@ -44,6 +44,11 @@ public record HostMemory(
         return limit - used();
     }
 
+    /** {@code Long.MAX_VALUE} where no limit is known. */
+    public long roomOrUnlimited() {
+        return limit > 0 ? room() : Long.MAX_VALUE;
+    }
+
     /** What counts against the limit, in words. */
     public String describeUse() {
         return Sizes.format(rss) + " resident"

@@ -261,6 +261,6 @@ public final class OutOfMemory implements Rule {
                 lost,
                 Math.max(1, Math.max(0, message.request()) - Math.min(left, Math.max(0, usable - taken))),
                 new Planner.Device(usable, onCpu || run.configuration().hasExpandableSegments()),
-                failure.host().limit() > 0 ? failure.host().room() : Long.MAX_VALUE);
+                failure.host().roomOrUnlimited());
     }
 }

@@ -202,10 +202,13 @@ record GrowthRate(
                 : "after " + Text.count(left, "more " + (isPerItem(item) ? item : unit.noun));
     }
 
-    /** 0 where there are no steps to count in. */
+    private Unit stepUnit() {
+        return unit.isStep() ? unit : Unit.commonestStep(increments);
+    }
+
     /** The kind that {@link #fullAtStep} counts, or "". */
     String kindOfStep() {
-        return switch (unit.isStep() ? unit : Unit.commonestStep(increments)) {
+        return switch (stepUnit()) {
             case STEP -> Kind.TRAIN.toString();
             case REQUEST -> Kind.PREDICT.toString();
             case VALIDATION_BATCH, FORWARD -> Kind.EVAL.toString();
@@ -213,8 +216,9 @@ record GrowthRate(
         };
     }
 
+    /** 0 where there are no steps to count in. */
     long fullAtStep(long room, Progress now) {
-        Unit step = unit.isStep() ? unit : Unit.commonestStep(increments);
+        Unit step = stepUnit();
         double stepsPerUnit =
                 (double) step.between(began(), total.at()) / Math.max(1, unit.between(began(), total.at()));
         return step.isStep() ? step.at(now) + Math.max(1, (long) (timesUntilFull(room) * length * stepsPerUnit)) : 0;
