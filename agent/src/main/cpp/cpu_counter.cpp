@@ -34,7 +34,8 @@ void count(const void* address, int64_t change) {
 
 void note(const void* address, size_t bytes) {
   int64_t ended_unseen = small_blocks.take(address);
-  count(address, (small_blocks.put(address, bytes) ? bytes : other_blocks.replace(address, bytes)) - ended_unseen);
+  bool is_small = small_blocks.put(address, bytes, other_blocks);
+  count(address, (is_small ? bytes : other_blocks.replace(address, bytes)) - ended_unseen);
 }
 
 void forget(const void* address) {
