@@ -1,6 +1,6 @@
 package dev.headroom.cure;
 
-import static dev.headroom.support.Sizes.MIB;
+import static dev.headroom.trace.DeviceMemory.LARGE_SEGMENT;
 
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.NativeCures;
@@ -20,8 +20,6 @@ final class Shortage implements NativeCures.Reclaimer {
 
     /** A GPU's ceiling lies this share and a page of the allocator's below what failed, for what that strands. */
     private static final int MARGIN_SHARE = 32;
-
-    private static final long PAGE = 20 * MIB;
 
     /** It frees this share of the ceiling more than it must, so that it is not called for every tensor. */
     private static final int SLACK_SHARE = 16;
@@ -130,7 +128,7 @@ final class Shortage implements NativeCures.Reclaimer {
             return again;
         }
         long failedAt = Math.min(usable, before + bytes);
-        long ceiling = Math.min(device.ceiling, failedAt - failedAt / MARGIN_SHARE - PAGE);
+        long ceiling = Math.min(device.ceiling, failedAt - failedAt / MARGIN_SHARE - LARGE_SEGMENT);
         device.setCeiling(ceiling);
         if (makeRoom(device, ceiling, bytes) == 0 && before - device.allocated() >= bytes) {
             leaks.savings.rescued();
@@ -162,8 +160,9 @@ final class Shortage implements NativeCures.Reclaimer {
         if (sweeps) {
             long before = device.allocated();
             leaks.sweepNow(false);
-            device.sweptInVainAt =
-                    before - device.allocated() <= Math.max(PAGE, ceiling / SLACK_SHARE) ? demand(device, bytes) : 0;
+            device.sweptInVainAt = before - device.allocated() <= Math.max(LARGE_SEGMENT, ceiling / SLACK_SHARE)
+                    ? demand(device, bytes)
+                    : 0;
         }
         long moved =
                 offload == null || fits(device, ceiling, bytes) ? 0 : move(offload, device, ceiling, bytes, sweeps);

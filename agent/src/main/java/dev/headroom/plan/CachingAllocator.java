@@ -1,6 +1,8 @@
 package dev.headroom.plan;
 
 import static dev.headroom.support.Sizes.MIB;
+import static dev.headroom.trace.DeviceMemory.LARGE_SEGMENT;
+import static dev.headroom.trace.DeviceMemory.SMALL_SEGMENT;
 
 import java.util.Comparator;
 import java.util.Iterator;
@@ -13,9 +15,7 @@ import org.jspecify.annotations.Nullable;
 final class CachingAllocator {
     private static final long ROUNDING = 512;
     private static final long SMALL = MIB;
-    private static final long SMALL_SEGMENT = 2 * MIB;
     private static final long MEDIUM = 10 * MIB;
-    private static final long MEDIUM_SEGMENT = 20 * MIB;
 
     private final long capacity;
     private final boolean expandable;
@@ -74,12 +74,12 @@ final class CachingAllocator {
         block.inUse = true;
         allocated += block.size;
         peak = Math.max(peak, allocated);
-        return expandable && allocated + large.size() * MEDIUM_SEGMENT + SMALL_SEGMENT > capacity ? null : block;
+        return expandable && allocated + large.size() * LARGE_SEGMENT + SMALL_SEGMENT > capacity ? null : block;
     }
 
     /** What a request takes from the device if no segment has room for it. */
     static long segmentFor(long size) {
-        return size <= SMALL ? SMALL_SEGMENT : size < MEDIUM ? MEDIUM_SEGMENT : roundUp(size, SMALL_SEGMENT);
+        return size <= SMALL ? SMALL_SEGMENT : size < MEDIUM ? LARGE_SEGMENT : roundUp(size, SMALL_SEGMENT);
     }
 
     private @Nullable Block newSegment(long size) {

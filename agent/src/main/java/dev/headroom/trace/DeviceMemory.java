@@ -1,5 +1,7 @@
 package dev.headroom.trace;
 
+import static dev.headroom.support.Sizes.MIB;
+
 /**
  * One device over a step.
  *
@@ -25,6 +27,12 @@ public record DeviceMemory(
         implements Named {
 
     public static final String CPU = "cpu";
+
+    /** What the CUDA allocator takes from the driver for requests up to 1 MiB. Expandable segments have pages of this size. */
+    public static final long SMALL_SEGMENT = 2 * MIB;
+
+    /** Likewise for larger requests, though from 10 MiB on each gets a segment of its own size unless they are expandable. */
+    public static final long LARGE_SEGMENT = 20 * MIB;
 
     public boolean isCpu() {
         return name.equals(CPU);

@@ -1,6 +1,8 @@
 package dev.headroom.recorder.steps;
 
 import static dev.headroom.support.Sizes.MIB;
+import static dev.headroom.trace.DeviceMemory.LARGE_SEGMENT;
+import static dev.headroom.trace.DeviceMemory.SMALL_SEGMENT;
 
 import dev.headroom.ledger.Holdings;
 import dev.headroom.ledger.Ledger;
@@ -17,8 +19,6 @@ import java.util.TreeMap;
  * free in the pages of live tensors is found from the gaps between their addresses.
  */
 final class PinnedPages {
-    private static final long SMALL_PAGE = 2 * MIB;
-    private static final long LARGE_PAGE = 20 * MIB;
 
     private final OpenArrays arrays;
 
@@ -56,7 +56,7 @@ final class PinnedPages {
         long stranded = -allocated;
         long end = 0;
         for (Map.Entry<Long, Long> block : blocks.entrySet()) {
-            long page = block.getValue() <= MIB ? SMALL_PAGE : LARGE_PAGE;
+            long page = block.getValue() <= MIB ? SMALL_SEGMENT : LARGE_SEGMENT;
             stranded += block.getValue() + (end == 0 ? 0 : Math.max(0, block.getKey() - end) % page);
             end = block.getKey() + block.getValue();
         }

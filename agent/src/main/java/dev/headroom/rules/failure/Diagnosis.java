@@ -2,8 +2,8 @@ package dev.headroom.rules.failure;
 
 import static dev.headroom.rules.failure.OomMessage.UNKNOWN;
 import static dev.headroom.support.Sizes.GIB;
-import static dev.headroom.support.Sizes.MIB;
 import static dev.headroom.support.Sizes.format;
+import static dev.headroom.trace.DeviceMemory.LARGE_SEGMENT;
 
 import java.util.stream.Stream;
 
@@ -18,9 +18,6 @@ public record Diagnosis(String cause, String reason, String fix) {
 
     /** A CUDA context and its libraries take up to about this, and that is nobody's fault. */
     private static final long LARGEST_CONTEXT = 3 * GIB / 2;
-
-    /** The allocator takes memory from the driver in pieces of up to this size, however little is requested. */
-    private static final long LARGEST_PAGE = 20 * MIB;
 
     /** {@code defragment} is the fix for fragmentation, which depends on what is set. */
     public static Diagnosis of(OomMessage message, String defragment) {
@@ -94,7 +91,7 @@ public record Diagnosis(String cause, String reason, String fix) {
         long free = Math.min(message.free(), Math.max(0, limit - message.reserved()));
         long outside = message.capacity() - message.reserved() - message.free();
         // Messages round to three digits.
-        if (free >= request + LARGEST_PAGE || cached < 0 || outside < -message.capacity() / 50) {
+        if (free >= request + LARGE_SEGMENT || cached < 0 || outside < -message.capacity() / 50) {
             return unknown(
                     "by the message's figures the request should have fitted, or they contradict each other; another process may have let go in between",
                     Source.Words.GPU_IS_FULL);

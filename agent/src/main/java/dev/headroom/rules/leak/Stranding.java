@@ -2,6 +2,8 @@ package dev.headroom.rules.leak;
 
 import static dev.headroom.rules.leak.LeakPolicy.TELLING_ON_HOST;
 import static dev.headroom.support.Sizes.MIB;
+import static dev.headroom.trace.DeviceMemory.LARGE_SEGMENT;
+import static dev.headroom.trace.DeviceMemory.SMALL_SEGMENT;
 
 import dev.headroom.trace.DeviceMemory;
 import java.util.Comparator;
@@ -9,10 +11,6 @@ import java.util.Optional;
 
 /** What is lost between the blocks that stay. On a GPU, 8 MiB arrays go two to a segment of 20, and so cost 10 each. */
 record Stranding(String device, GrowthRate rate) {
-    /** The caching allocator's segments, for requests up to 1 MiB and for those below 10 MiB. */
-    private static final long SMALL_SEGMENT = 2 * MIB;
-
-    private static final long LARGE_SEGMENT = 20 * MIB;
 
     private boolean isOnHost() {
         return device.equals(DeviceMemory.CPU);
