@@ -18,6 +18,8 @@ constexpr int32_t kMaxNamed = 1 << 19;
 enum Tag : jlong { kFound = 0, kWanted = 1, kBehindLink = 2, kEndOfLink = 3 };
 constexpr jlong tag_of(Tag kind, jlong number) { return (number + 1) << 2 | kind; }
 constexpr int32_t number_of(jlong tag) { return (tag >> 2) - 1; }
+// The list of what is asked about is a root, and must not pass for its keeper.
+constexpr jlong kQuestion = tag_of(kFound, 1);
 
 struct Class {
   Role role;
@@ -49,12 +51,14 @@ class Walk {
     free(links_);
   }
 
-  jobjectArray reachable() {
+  jobjectArray reachable(jobjectArray only) {
+    if (!tag_classes()) return nullptr;
+    notes_all_ = !only;
+    if (only) tag_wanted(only, env_->GetArrayLength(only));
     jlong tag = tag_of(kFound, 0);
     jint count;
     jobject* found;
-    if (!tag_classes() || !run() || gave_up_ ||
-        tool_->GetObjectsWithTags(1, &tag, &count, &found, nullptr) != JVMTI_ERROR_NONE) {
+    if (!run() || gave_up_ || tool_->GetObjectsWithTags(1, &tag, &count, &found, nullptr) != JVMTI_ERROR_NONE) {
       return nullptr;
     }
     return tool_.to_array("java/lang/Object", found, count);
@@ -65,13 +69,7 @@ class Walk {
     if (!links_ || !tag_classes()) return nullptr;
     missing_ = wanted_ = std::min(kMaxWanted, env_->GetArrayLength(wanted));
     std::fill_n(link_of_wanted_, wanted_, -1);
-    // The list itself is a root, and must not pass for the keeper.
-    tool_->SetTag(wanted, tag_of(kFound, 0));
-    for (jint i = 0; i < wanted_; i++) {
-      jobject object = env_->GetObjectArrayElement(wanted, i);
-      tool_->SetTag(object, tag_of(kWanted, i));
-      env_->DeleteLocalRef(object);
-    }
+    tag_wanted(wanted, wanted_);
     int32_t link = run() ? common_link() : -1;
     return link < 0 ? nullptr : describe(links_[link]);
   }
@@ -83,6 +81,8 @@ class Walk {
     if (!tool_ || !classes_) return false;
     for (jint i = 0; i < count; i++) {
       env_->GetByteArrayRegion(request_.roles, i, 1, reinterpret_cast<jbyte*>(&classes_[i].role));
+      // The JVM looks up four tags for each reference, and the fewer there are, the faster.
+      if (!links_ && classes_[i].role <= kApplication) continue;
       jclass type = class_at(i);
       tool_->SetTag(type, -1 - i);
       // Reference declares its referent first.
@@ -90,6 +90,15 @@ class Walk {
       env_->DeleteLocalRef(type);
     }
     return true;
+  }
+
+  void tag_wanted(jobjectArray wanted, jint count) {
+    tool_->SetTag(wanted, kQuestion);
+    for (jint i = 0; i < count; i++) {
+      jobject object = env_->GetObjectArrayElement(wanted, i);
+      tool_->SetTag(object, tag_of(kWanted, i));
+      env_->DeleteLocalRef(object);
+    }
   }
 
   jclass class_at(int32_t index) const {
@@ -129,8 +138,10 @@ class Walk {
   jint visit(const Edge& edge, jlong& to) {
     if (edges_++ % 4096 == 0) look_at_clock();
     if (gave_up_) return JVMTI_VISIT_ABORT;
-    Role role = class_of(edge.to_class).role;
-    if (role == kLeaf || role == kOpaque || is_ignored(edge, role) || (links_ && to == tag_of(kFound, 0))) return 0;
+    // The agent's own classes are a third of a small program's, and a class is slow to visit.
+    Role role = class_of(to).role == kOpaque ? kOpaque : class_of(edge.to_class).role;
+    if (role == kLeaf || role == kOpaque || is_ignored(edge, role) || to == kQuestion) return 0;
+    if (role == kResource && to == 0 && !notes_all_) return 0;
     if (links_ && to >= 0) {
       name(edge, to);
       if (missing_ == 0) return JVMTI_VISIT_ABORT;
@@ -233,6 +244,7 @@ class Walk {
   int64_t cpu_at_start_ = 0;
   uint64_t edges_ = 0;
   bool gave_up_ = false;
+  bool notes_all_ = false;
 
   Link* links_ = nullptr;  // only in a walk that names a keeper
   int32_t link_count_ = 0;
@@ -252,7 +264,9 @@ jobjectArray loaded_classes(JNIEnv* env) {
   return tool.to_array("java/lang/Class", reinterpret_cast<jobject*>(classes), count);
 }
 
-jobjectArray reachable(JNIEnv* env, const Request& request) { return Walk(env, request).reachable(); }
+jobjectArray reachable(JNIEnv* env, const Request& request, jobjectArray only) {
+  return Walk(env, request).reachable(only);
+}
 
 int64_t latest_cpu_nanos() { return cpu_nanos; }
 

@@ -19,8 +19,9 @@ struct Request {
 // Null if the JVM refuses to be walked.
 jobjectArray loaded_classes(JNIEnv* env);
 
-// The resources and managers that can be reached. Null if the time ran out.
-jobjectArray reachable(JNIEnv* env, const Request& request);
+// The resources and managers that can be reached. Null if the time ran out. Unless `only` is null, resources that are
+// not in it are passed over, since noting one costs several times as much as meeting it.
+jobjectArray reachable(JNIEnv* env, const Request& request, jobjectArray only);
 
 // The CPU time that the latest walk took to follow references. Walks are for one thread at a time.
 int64_t latest_cpu_nanos();

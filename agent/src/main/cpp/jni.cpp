@@ -196,8 +196,8 @@ NATIVE(void, clearExhaustion) { exhaustion::clear(); }
 
 NATIVE(jobjectArray, loadedClasses) { return heap_walk::loaded_classes(env); }
 
-NATIVE(jobjectArray, reachable, jobjectArray classes, jbyteArray roles, jlong nanos) {
-  return heap_walk::reachable(env, {classes, roles, nanos});
+NATIVE(jobjectArray, reachable, jobjectArray classes, jbyteArray roles, jlong nanos, jobjectArray only) {
+  return heap_walk::reachable(env, {classes, roles, nanos}, only);
 }
 
 NATIVE(jlong, walkCpuNanos) { return heap_walk::latest_cpu_nanos(); }

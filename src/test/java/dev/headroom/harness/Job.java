@@ -11,7 +11,6 @@ import dev.headroom.probe.Gpus;
 import dev.headroom.probe.HostProbe;
 import dev.headroom.probe.NativeLibraries;
 import dev.headroom.probe.Probes;
-import dev.headroom.probe.Reachability;
 import dev.headroom.recorder.ArrayCalls;
 import dev.headroom.recorder.Recorder;
 import dev.headroom.recorder.steps.StepRange;
@@ -27,13 +26,11 @@ import dev.headroom.trace.Tally;
 import dev.headroom.trace.TraceRecord;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Supplier;
 
 /**
  * Drives the real recorder and rules as DJL's hooks would. The test that calls it is the application, and says what it
@@ -55,6 +52,9 @@ public final class Job implements Recorder.Sink, Gpus.Listener {
     public boolean walks = true;
     public boolean namesAtOnce = true;
     public int walksMade;
+
+    /** A walk that would note more arrays and managers gives up. */
+    public int mostNoted = Integer.MAX_VALUE;
 
     public final FakeDjl djl = new FakeDjl();
     private final List<TraceRecord> records = new ArrayList<>();
@@ -84,7 +84,7 @@ public final class Job implements Recorder.Sink, Gpus.Listener {
                         allocators,
                         new Gpus(allocators, Records.RUN.configuration(), libraries, this),
                         host,
-                        this::walk,
+                        new FakeWalks(this),
                         Records.RUN.configuration(),
                         false),
                 StepRange.NONE,
@@ -94,43 +94,11 @@ public final class Job implements Recorder.Sink, Gpus.Listener {
         rules = new Rules(run, recorder.evidence(), this::output, live::accept);
     }
 
-    private Optional<Reachability.Reached> walk() {
-        if (!walks) {
-            return Optional.empty();
-        }
-        walksMade++;
-        Set<Object> keys = new HashSet<>();
-        for (Object resource : kept) {
-            keys.add(djl.keyOf(resource));
-            for (Manager manager = resource instanceof Manager own ? own : null;
-                    manager != null;
-                    manager = manager.parent) {
-                keys.add(manager.id);
-            }
-        }
-        return Optional.of(new Reachability.Reached() {
-            @Override
-            public Set<Object> keys() {
-                return keys;
-            }
-
-            @Override
-            public String keeperOf(List<Object> wanted) {
-                return namesAtOnce ? KEEPER : "";
-            }
-
-            @Override
-            public Supplier<String> laterKeeperOf(List<Object> wanted) {
-                return () -> KEEPER;
-            }
-        });
-    }
-
     /** As {@code snapshot --prove} finds it, if {@code meanwhile} happens before its walk. */
     public List<Garbage.Share> garbage(Runnable meanwhile) {
         Garbage garbage = new Garbage(recorder.arrays());
         meanwhile.run();
-        garbage.prove(this::walk);
+        garbage.prove(new FakeWalks(this));
         return garbage.shares();
     }
 

@@ -15,6 +15,7 @@ public final class StubEvidence implements EvidenceSource {
 
     public boolean isBroken;
     public String offloading = "";
+    public long heapKept;
 
     private Census census;
 
@@ -84,5 +85,10 @@ public final class StubEvidence implements EvidenceSource {
     @Override
     public List<String> stackOf(String line) {
         return List.of();
+    }
+
+    @Override
+    public long heapKept() {
+        return heapKept;
     }
 }

@@ -16,6 +16,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -70,6 +71,36 @@ class HeapWalkTest {
         assertThat(dropped).noneMatch(reached.keys()::contains);
         assertThat(reached.keeperOf(kept)).isEqualTo("HeapWalkTest.Agent.memory (ArrayDeque)");
         Reference.reachabilityFence(agent);
+    }
+
+    @Test
+    void askedAboutSomeArraysItPassesOverTheOthersAndTheQuestionKeepsNothing() {
+        Agent agent = new Agent();
+        List<Object> kept = new ArrayList<>();
+        List<Object> dropped = new ArrayList<>();
+        List<Object> notAsked = new ArrayList<>();
+        for (int i = 0; i < 100; i++) {
+            make(agent, kept);
+            make(new Agent(), dropped);
+            make(agent, notAsked);
+        }
+
+        Reachability.Reached reached = new HeapWalk(djl, 10_000)
+                .askAbout(() -> Optional.of(arraysBut(notAsked)))
+                .orElseThrow();
+
+        assertThat(reached.keys())
+                .containsAll(kept)
+                .doesNotContainAnyElementsOf(dropped)
+                .doesNotContainAnyElementsOf(notAsked);
+        assertThat(reached.keeperOf(kept)).isEqualTo("HeapWalkTest.Agent.memory (ArrayDeque)");
+        Reference.reachabilityFence(agent);
+    }
+
+    private Object[] arraysBut(List<Object> keys) {
+        List<Object> arrays = new ArrayList<>();
+        djl.forEachResource(manager, below -> {}, arrays::add);
+        return arrays.stream().filter(array -> !keys.contains(djl.keyOf(array))).toArray();
     }
 
     private void make(Agent agent, List<Object> keys) {

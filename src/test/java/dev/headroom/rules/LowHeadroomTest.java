@@ -3,6 +3,7 @@ package dev.headroom.rules;
 import static dev.headroom.rules.MadeUpRun.censusOfALoader;
 import static dev.headroom.rules.MadeUpRun.cpu;
 import static dev.headroom.rules.MadeUpRun.gpu;
+import static dev.headroom.support.Sizes.MIB;
 import static dev.headroom.trace.RuleNames.GRAD_IN_VALIDATION;
 import static dev.headroom.trace.RuleNames.LOW_HEADROOM;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -78,11 +79,12 @@ class LowHeadroomTest {
     }
 
     @Test
-    void judgesTheHeapByWhatACollectionLeaves() {
+    void judgesTheHeapByWhatACollectionOfTheOldGenerationLeaves() {
         run.host.heap = 295;
+        run.host.heapLive = 290;
         assertThat(run.steps(1, cpu(20)).findings()).isEmpty();
 
-        run.host.heapLive = 280;
+        run.evidence.heapKept = 280 * MIB;
         assertThat(run.steps(1, cpu(20)).only(LOW_HEADROOM).fix()).isEqualTo("raise -Xmx");
     }
 

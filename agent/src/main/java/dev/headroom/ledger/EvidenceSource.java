@@ -23,8 +23,8 @@ public interface EvidenceSource {
     boolean hasJustWalked();
 
     /**
-     * Walks the heap, which gives every account its {@link Reach}, and finds what keeps those that are wanted. Returns false
-     * if that is switched off or would take too long.
+     * Walks the heap, which gives the wanted accounts their {@link Reach} and finds what keeps them. As a rule the others
+     * get theirs too. Returns false if that is switched off or would take too long.
      */
     boolean prove(List<Integer> wanted);
 
@@ -33,6 +33,9 @@ public interface EvidenceSource {
 
     /** The host memory that is in no tensor, direct buffer or part of the JVM, if there is time and a way to tell. */
     OptionalLong nativeBytes();
+
+    /** The heap in use after each generation's latest collection. A step's figure may have the old one's garbage too. */
+    long heapKept();
 
     /** While any rule is suspicious, new arrays and managers have their lines noted, within a ration. */
     void suspect(Object rule, boolean suspicious);

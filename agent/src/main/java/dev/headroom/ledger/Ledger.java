@@ -259,6 +259,12 @@ public final class Ledger {
         }
     }
 
+    /** The booked array that is charged with this one's storage. Under the stripe's monitor. */
+    @Nullable
+    Entry payerOf(Entry array) {
+        return storages.payerOf(array.lot != null ? array.address : allocators.address(array));
+    }
+
     public List<Balance> balances() {
         return accounts.balances();
     }

@@ -2,6 +2,7 @@ package dev.headroom.ledger;
 
 import dev.headroom.probe.Reachability;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -14,7 +15,7 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** Gives each account the answer of one heap walk. It visits what was reached and not the garbage, which may be millions. */
+/** Gives accounts the answer of one heap walk. It visits what was reached and not the garbage, which may be millions. */
 public final class Proof {
     /** Enough to tell the collection that holds them all from a field of each of its items. */
     static final int SAMPLE = 32;
@@ -41,14 +42,14 @@ public final class Proof {
         }
     }
 
-    public Proof(Ledger ledger, Reachability.Reached reached) {
+    Proof(Ledger ledger, Reachability.Reached reached, Collection<Account> judged) {
         this.ledger = ledger;
         this.reached = reached;
         reachedBy = new IdentityHashMap<>(reached.keys().size());
         // What has closed is out of reach too, and yet no garbage.
         ledger.update();
         reached.keys().forEach(this::visit);
-        for (Account account : ledger.accounts.all) {
+        for (Account account : judged) {
             if (account.handles > 0) {
                 account.proof = judge(account, kept.getOrDefault(account, List.of()));
             }
@@ -75,7 +76,7 @@ public final class Proof {
         keep(array, key);
         // Closing an array frees nothing while the program uses a view of it.
         if (!array.pays) {
-            keep(ledger.storages.payerOf(array.lot != null ? array.address : ledger.allocators.address(array)), key);
+            keep(ledger.payerOf(array), key);
         }
         ManagerEntry manager = ledger.managers.entryOf(array.manager);
         if (array.lot == null && array.role == Role.ARRAY) {

@@ -14,6 +14,7 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Follows the heap's references through JVMTI. For one thread at a time. */
 public final class HeapWalk implements Reachability {
@@ -21,7 +22,8 @@ public final class HeapWalk implements Reachability {
             List.of("[", "java.", "jdk.", "sun.", "kotlin.", "scala.", "clojure.", "groovy.", "com.google.common.");
 
     private final Framework framework;
-    private final PauseLimit limit;
+    private final PauseLimit forAll;
+    private final PauseLimit forSome;
 
     /** How a walk treats the instances of a class. {@code heap_walk.h} has the same order. */
     public enum Role {
@@ -40,7 +42,8 @@ public final class HeapWalk implements Reachability {
     }
 
     public HeapWalk(Framework framework, long longestMillis) {
-        limit = new PauseLimit(longestMillis);
+        forAll = new PauseLimit(longestMillis);
+        forSome = new PauseLimit(longestMillis);
         this.framework = framework;
     }
 
@@ -51,13 +54,26 @@ public final class HeapWalk implements Reachability {
 
     @Override
     public Optional<Reached> ask() {
-        long nanos = NativeProbe.isLoaded() ? limit.allowance() : 0;
-        Class<?>[] classes = nanos > 0 ? NativeProbe.loadedClasses() : null;
-        if (classes == null) {
+        return hasTime(forAll) ? walk(forAll, null) : Optional.empty();
+    }
+
+    @Override
+    public Optional<Reached> askAbout(Supplier<Optional<Object[]>> arrays) {
+        if (!hasTime(forSome)) {
             return Optional.empty();
         }
-        Answer answer = new Answer(classes);
-        return answer.walk(nanos) ? Optional.of(answer) : Optional.empty();
+        Optional<Object[]> only = arrays.get();
+        return only.isPresent() ? walk(forSome, only.get()) : ask();
+    }
+
+    private static boolean hasTime(PauseLimit limit) {
+        return NativeProbe.isLoaded() && limit.allowance() > 0;
+    }
+
+    private Optional<Reached> walk(PauseLimit limit, Object @Nullable [] only) {
+        Class<?>[] classes = NativeProbe.loadedClasses();
+        Answer answer = classes == null ? null : new Answer(classes, limit);
+        return answer != null && answer.walk(only) ? Optional.of(answer) : Optional.empty();
     }
 
     @Override
@@ -65,14 +81,14 @@ public final class HeapWalk implements Reachability {
         return withoutLimit(framework).ask();
     }
 
-    private Supplier<String> laterKeeper(List<WeakReference<Object>> objects) {
+    private Supplier<String> laterKeeper(List<WeakReference<Object>> objects, PauseLimit limit) {
         return () -> {
             Class<?>[] classes = NativeProbe.loadedClasses();
             Object[] wanted = objects.stream()
                     .map(Reference::get)
                     .filter(Objects::nonNull)
                     .toArray();
-            return classes == null ? "" : new Answer(classes).keeper(wanted, limit.allowance());
+            return classes == null ? "" : new Answer(classes, limit).keeper(wanted, limit.allowance());
         };
     }
 
@@ -109,18 +125,20 @@ public final class HeapWalk implements Reachability {
     private final class Answer implements Reached {
         private final Class<?>[] classes;
         private final byte[] roles;
+        private final PauseLimit limit;
         private final Map<Object, Object> reached = new HashMap<>();
 
-        Answer(Class<?>[] classes) {
+        Answer(Class<?>[] classes, PauseLimit limit) {
             this.classes = classes;
+            this.limit = limit;
             roles = new byte[classes.length];
             for (int i = 0; i < classes.length; i++) {
                 roles[i] = (byte) roleOf(classes[i]).ordinal();
             }
         }
 
-        boolean walk(long nanos) {
-            Object[] found = NativeProbe.reachable(classes, roles, nanos);
+        boolean walk(Object @Nullable [] only) {
+            Object[] found = NativeProbe.reachable(classes, roles, limit.allowance(), only);
             limit.walked(NativeProbe.walkCpuNanos(), found != null);
             if (found == null) {
                 return false;
@@ -143,7 +161,7 @@ public final class HeapWalk implements Reachability {
 
         @Override
         public Supplier<String> laterKeeperOf(List<Object> keys) {
-            return laterKeeper(objectsOf(keys).map(WeakReference::new).toList());
+            return laterKeeper(objectsOf(keys).map(WeakReference::new).toList(), limit);
         }
 
         private Stream<Object> objectsOf(List<Object> keys) {

@@ -148,6 +148,11 @@ public final class HostProbe {
         return JvmMemory.flag(name);
     }
 
+    /** The heap in use after each generation's latest collection. */
+    public long heapKept() {
+        return jvm.kept();
+    }
+
     /** As of the latest time that glibc could be asked. */
     public long mallocFree() {
         askMalloc();

@@ -9,6 +9,7 @@ import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryType;
 import java.lang.management.MemoryUsage;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** The heap and the direct buffers. */
 final class JvmMemory {
@@ -30,6 +31,7 @@ final class JvmMemory {
 
     private long collections;
     private volatile long live;
+    private volatile long kept;
 
     long direct() {
         return direct.getTotalCapacity();
@@ -52,6 +54,11 @@ final class JvmMemory {
         return live;
     }
 
+    /** Unlike {@link #live}, it has none of the garbage that young collections have moved to the old generation. */
+    long kept() {
+        return kept;
+    }
+
     /** Notes what the latest collection left, if there was one and it {@code counts}. */
     void lookForCollection(boolean counts) {
         long count = 0;
@@ -59,21 +66,27 @@ final class JvmMemory {
             count += collectors.get(i).getCollectionCount();
         }
         if (count != collections && counts) {
-            live = leftByLatestCollection();
+            measure();
         }
         collections = count;
     }
 
-    private long leftByLatestCollection() {
-        long used = 0;
+    private void measure() {
+        long left = 0;
+        long collected = 0;
         for (MemoryPoolMXBean pool : heapPools) {
+            MemoryUsage afterItsOwn = pool.getCollectionUsage();
             // Only collections change the old generation beside a young one, but not all count as its own. Where there
             // is no such pair, as with ZGC, a pool's present use includes new garbage.
-            MemoryUsage usage =
-                    hasYoung && pool.isUsageThresholdSupported() ? pool.getUsage() : pool.getCollectionUsage();
-            used += usage == null ? 0 : usage.getUsed();
+            left += used(hasYoung && pool.isUsageThresholdSupported() ? pool.getUsage() : afterItsOwn);
+            collected += used(afterItsOwn);
         }
-        return used;
+        live = left;
+        kept = Math.min(left, collected);
+    }
+
+    private static long used(@Nullable MemoryUsage usage) {
+        return usage == null ? 0 : usage.getUsed();
     }
 
     static long directMax() {

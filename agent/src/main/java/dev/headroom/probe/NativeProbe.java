@@ -99,7 +99,7 @@ final class NativeProbe {
     /** Null if the JVM will not have its heap walked. {@code heap_walk.h} documents the next three. */
     static native Class<?> @Nullable [] loadedClasses();
 
-    static native Object @Nullable [] reachable(Class<?>[] classes, byte[] roles, long nanos);
+    static native Object @Nullable [] reachable(Class<?>[] classes, byte[] roles, long nanos, Object @Nullable [] only);
 
     static native long walkCpuNanos();
 

@@ -12,6 +12,14 @@ public interface Reachability {
     /** Empty if the walk would take too long. */
     Optional<Reached> ask();
 
+    /**
+     * Answers for certain only about these arrays, which is faster where the program keeps very many others. They are
+     * fetched only if there is time for a walk. If they cannot be, it asks about all.
+     */
+    default Optional<Reached> askAbout(Supplier<Optional<Object[]>> arrays) {
+        return ask();
+    }
+
     /** However long it takes, as after an allocation has failed. Empty only where walks are forbidden or impossible. */
     default Optional<Reached> insist() {
         return ask();

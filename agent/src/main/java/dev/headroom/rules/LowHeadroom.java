@@ -77,8 +77,9 @@ final class LowHeadroom implements Rule {
                             ? HeldOffers.LOWER_PREFETCH
                             : "give the process more memory, or " + findOut(step));
         }
-        if (isNear(host.heapLive(), run.heapMax()) && !isExplained(Finding.HEAP)) {
-            report(Finding.HEAP, host.heapLive(), run.heapMax(), " after a collection", "raise -Xmx");
+        long heap = evidence.heapKept();
+        if (isNear(heap, run.heapMax()) && !isExplained(Finding.HEAP)) {
+            report(Finding.HEAP, heap, run.heapMax(), " after a collection", "raise -Xmx");
         }
     }
 

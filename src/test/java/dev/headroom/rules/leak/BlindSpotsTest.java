@@ -4,6 +4,7 @@ import static dev.headroom.support.Sizes.GIB;
 import static dev.headroom.support.Sizes.KIB;
 import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
 import dev.headroom.harness.FakeDjl.Array;
 import dev.headroom.harness.FakeDjl.Manager;
@@ -99,6 +100,41 @@ class BlindSpotsTest {
                                         .forEach(shard -> job.array(model, 24 * MIB)))
                         .all(Finding.class))
                 .isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {4, 12})
+    void twoLeaksAreToldOfTheSameEnd(int otherMib) {
+        use(new Job(4 * GIB));
+        long end = 4096 / (8 + otherMib);
+
+        Outcome run = train(20, step -> {
+            job.array(model, 8 * MIB);
+            job.array(model, otherMib * MIB);
+        });
+
+        assertThat(run.tally().standing()).hasSize(2);
+        assertThat(run.all(Finding.class))
+                .allSatisfy(leak -> assertThat(leak.fullAtStep()).isCloseTo(end, withinPercentage(5)));
+    }
+
+    @Test
+    void aCacheThatFillsOrALeakThatHasStoppedTakesNoRoomFromAnother() {
+        use(new Job(4 * GIB));
+
+        Outcome run = train(80, step -> {
+            job.array(model, 8 * MIB);
+            job.keep(job.array(model, 2 * MIB));
+            if (step <= 10) {
+                job.array(model, 16 * MIB);
+            }
+        });
+
+        assertThat(run.tally().standing())
+                .filteredOn(leak -> leak.message().contains("8.0 MiB a step"))
+                .singleElement()
+                .satisfies(
+                        leak -> assertThat(leak.fullAtStep()).isCloseTo((4096L - 160 - 160) / 8, withinPercentage(5)));
     }
 
     @Test

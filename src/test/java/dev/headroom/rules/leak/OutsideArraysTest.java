@@ -33,6 +33,7 @@ import java.util.OptionalLong;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Growth that is in no array, told to the real rule as figures. */
@@ -237,6 +238,21 @@ class OutsideArraysTest implements EvidenceSource {
                 .isEmpty();
     }
 
+    @ParameterizedTest
+    @CsvSource({"40, 950, 200", "90, 950, 470", "20, 600, 130", "130, 990, 680"})
+    void aHeapThatClimbsOnAfterItsGarbageHasGoneIsALeak(int collectedAt, long withGarbageMib, long withoutMib) {
+        run(collectedAt - 3, () -> {});
+        run(collectedAt, () -> heapLive = withGarbageMib * MIB);
+        run(collectedAt + 1, () -> heapLive = withoutMib * MIB);
+
+        Outcome run =
+                run(collectedAt + 1 + (int) (930 - withoutMib) / 5, () -> heapLive += step % 6 == 0 ? 30 * MIB : 0);
+
+        assertThat(run.onlyStanding().device()).isEqualTo("heap");
+        assertThat(run.onlyStanding().isWarning()).isTrue();
+        assertThat(run.onlyStanding().message()).containsPattern("grows by (4\\.[5-9]|5\\.[0-5]) MiB a step");
+    }
+
     @Test
     void whatOpenArraysTakeIsNotBlamedOnANativeLibrary() {
         Outcome run = run(1500, () -> {
@@ -318,5 +334,10 @@ class OutsideArraysTest implements EvidenceSource {
     @Override
     public List<String> stackOf(String line) {
         return List.of();
+    }
+
+    @Override
+    public long heapKept() {
+        return heapLive;
     }
 }

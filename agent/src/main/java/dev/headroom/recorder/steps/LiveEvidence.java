@@ -7,10 +7,10 @@ import dev.headroom.ledger.EvidenceSource;
 import dev.headroom.ledger.Holdings;
 import dev.headroom.ledger.LedgerSnapshot;
 import dev.headroom.ledger.Proof;
+import dev.headroom.ledger.Suspects;
 import dev.headroom.probe.Allocators;
 import dev.headroom.probe.ExactAllocators;
 import dev.headroom.probe.NativeOffload;
-import dev.headroom.probe.Reachability;
 import dev.headroom.sites.Origin;
 import dev.headroom.trace.Census;
 import java.util.List;
@@ -78,13 +78,14 @@ final class LiveEvidence implements EvidenceSource {
 
     @Override
     public boolean prove(List<Integer> wanted) {
-        Optional<Reachability.Reached> walk = sources.probes().reachability().ask();
-        walk.ifPresent(reached -> {
+        Optional<Proof> proof =
+                new Suspects(meter.ledger, wanted).prove(sources.probes().reachability());
+        proof.ifPresent(found -> {
             walks++;
             walkedIn = sources.arrays().interval();
-            naming = new Proof(meter.ledger, reached).name(wanted).orElse(naming);
+            naming = found.name(wanted).orElse(naming);
         });
-        return walk.isPresent();
+        return proof.isPresent();
     }
 
     @Override
@@ -97,6 +98,11 @@ final class LiveEvidence implements EvidenceSource {
         return sources.probes().allocators() instanceof ExactAllocators
                 ? sources.probes().host().nativeBytes(meter.fresh(Allocators.CPU))
                 : OptionalLong.empty();
+    }
+
+    @Override
+    public long heapKept() {
+        return sources.probes().host().heapKept();
     }
 
     @Override

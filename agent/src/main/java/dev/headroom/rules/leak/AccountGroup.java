@@ -177,8 +177,7 @@ record AccountGroup(String device, int leader, List<Integer> members, List<Balan
                 ? Limit.Condition.STAYS_OPEN
                 : Limit.Condition.NONE;
         if (rate.total().bytes() < 2 * Amount.HANDLE_BYTES * rate.total().handles() && !isLarge) {
-            return Optional.of(new Verdict(HANDLE_LEAK, nature, false, bytes, share, rate, room, condition, advice))
-                    .filter(note -> isStated || !context.findings().names(LEAK, advice.lines()));
+            return Optional.of(new Verdict(HANDLE_LEAK, nature, false, bytes, share, rate, room, condition, advice));
         }
         boolean isSetUp = nature == Nature.SET_UP && context.now().steps() > 0;
         boolean warns = (nature == Nature.GROWTH || isSetUp)

@@ -32,7 +32,7 @@ final class Gauges {
     private final long heapMax;
     private final Map<String, Gauge> gauges = new HashMap<>();
     private long rss;
-    private long heapLive;
+    private boolean heapFell;
     private boolean oldGarbageSeen;
 
     private static final class Gauge {
@@ -115,13 +115,18 @@ final class Gauges {
         gauge(Finding.HOST).set(bytes, ledger.threads() + mapped, GIB);
     }
 
-    /** A young collection leaves the old generation's garbage. Once some of that has been seen to go, only such falls count. */
     private void readHeap(long live) {
-        boolean fell = heapLive - live > heapMax / 16;
-        heapLive = live;
-        oldGarbageSeen |= fell;
-        if (fell || !oldGarbageSeen || heapMax - live < heapMax / 8) {
-            gauge(Finding.HEAP).measured = live;
-        }
+        Gauge heap = gauge(Finding.HEAP);
+        heapFell = heap.measured - live > heapMax / 16;
+        oldGarbageSeen |= heapFell;
+        heap.measured = live;
+    }
+
+    /**
+     * A young collection leaves the old generation's garbage. Once some of that has been seen to go, the figure is trusted
+     * only after such a fall, or above what a collector lets garbage fill.
+     */
+    boolean isHeapInDoubt() {
+        return oldGarbageSeen && !heapFell && heapMax - gauge(Finding.HEAP).measured >= heapMax / 8;
     }
 }

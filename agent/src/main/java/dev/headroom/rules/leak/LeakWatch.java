@@ -15,6 +15,8 @@ import dev.headroom.trace.Limit;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Follows one subject, and keeps its finding up to date from the first statement until it ends or is withdrawn. */
@@ -30,6 +32,8 @@ final class LeakWatch {
     private long judgedHigh;
     private long tolerance;
     private @Nullable Verdict stated;
+    private @Nullable Verdict found;
+    private String grownOn = "";
     private String device = "";
     private boolean warned;
     private boolean ended;
@@ -112,11 +116,43 @@ final class LeakWatch {
         return Objects.requireNonNull(growth);
     }
 
+    /** What it finds waits for {@link #publish}, so that leaks which are found together know of each other. */
     void judge(Subject subject, GrowthRate rate, GrowthContext context) {
         judgedHigh = growth().high();
-        subject.judge(rate, growth(), isStated() && !ended, context)
-                .ifPresent(verdict -> state(verdict, subject.device(), context.now()));
-        tolerance = rate.total().weight() / (stated != null && stated.rule().equals(LEAK) ? FINE : COARSE);
+        grownOn = subject.device();
+        found = subject.judge(rate, growth(), isStated() && !ended, context).orElse(null);
+        Verdict latest = found != null ? found : stated;
+        tolerance = rate.total().weight() / (latest != null && latest.rule().equals(LEAK) ? FINE : COARSE);
+    }
+
+    /** {@code all} are the run's watches, since every leak on a device takes from the same room. */
+    void publish(Progress now, Supplier<Stream<LeakWatch>> all) {
+        Verdict verdict = found;
+        found = null;
+        if (verdict == null || (verdict.rule().equals(HANDLE_LEAK) && isNamedByALeak(verdict))) {
+            return;
+        }
+        double others = all.get()
+                .filter(other -> other != this && other.grownOn.equals(grownOn))
+                .mapToDouble(LeakWatch::certainBytesPerRecord)
+                .sum();
+        state(verdict.beside(others), now);
+    }
+
+    private boolean isNamedByALeak(Verdict verdict) {
+        return (stated == null || ended)
+                && findings.names(LEAK, verdict.advice().lines());
+    }
+
+    /** A note may be of a cache that fills, and a manager may yet close, so neither counts against another's forecast. */
+    private double certainBytesPerRecord() {
+        Verdict latest = found != null ? found : ended ? null : stated;
+        return latest != null
+                        && latest.warns()
+                        && latest.condition() == Limit.Condition.NONE
+                        && growth().state() != Growth.State.LEVEL
+                ? latest.bytesPerRecord()
+                : 0;
     }
 
     /** No step has followed what may have been set-up. */
@@ -126,11 +162,11 @@ final class LeakWatch {
                 && stated.nature() == Nature.SET_UP
                 && stated.rule().equals(LEAK)
                 && now.steps() == growth().highAt().steps()) {
-            state(stated.asWarning(), device, now);
+            state(stated.asWarning(), now);
         }
     }
 
-    private void state(Verdict verdict, String grownOn, Progress now) {
+    private void state(Verdict verdict, Progress now) {
         if (stated != null && !stated.rule().equals(verdict.rule())) {
             withdraw("it is now reported as " + verdict.rule());
         }

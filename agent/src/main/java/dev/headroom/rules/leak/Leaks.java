@@ -15,9 +15,11 @@ import dev.headroom.trace.Step;
 import dev.headroom.trace.TraceRecord;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
+import java.util.stream.Stream;
 
 /** At the end of each of the ledger's intervals, has each group of accounts and each figure that is in none judged alone. */
 public final class Leaks implements Rule {
@@ -26,8 +28,8 @@ public final class Leaks implements Rule {
     private final Run run;
     private final Gauges gauges;
     private final History history = new History();
-    private final Map<String, LeakWatch> accountWatches = new HashMap<>();
-    private final Map<String, LeakWatch> gaugeWatches = new HashMap<>();
+    private final Map<String, LeakWatch> accountWatches = new LinkedHashMap<>();
+    private final Map<String, LeakWatch> gaugeWatches = new LinkedHashMap<>();
     private final Map<String, Subject> gaugeSubjects = new HashMap<>();
 
     private record Due(AccountGroup group, LeakWatch watch, GrowthRate rate) {}
@@ -69,6 +71,11 @@ public final class Leaks implements Rule {
         GrowthContext context = new GrowthContext(history, run, evidence, findings, failed);
         judgeAccounts(context);
         reading.gauges().forEach((name, bytes) -> judgeGauge(name, bytes, context));
+        watches().forEach(watch -> watch.publish(reading.at(), this::watches));
+    }
+
+    private Stream<LeakWatch> watches() {
+        return Stream.concat(accountWatches.values().stream(), gaugeWatches.values().stream());
     }
 
     /** A program that has unloaded a model may then allocate nothing for a long time. */
@@ -134,6 +141,8 @@ public final class Leaks implements Rule {
         if (subject instanceof Unattributed unattributed) {
             unattributed.seekLine(growth, evidence);
         }
-        watch.rateIfDue(subject, context).ifPresent(rate -> watch.judge(subject, rate, context));
+        if (!name.equals(Finding.HEAP) || !gauges.isHeapInDoubt()) {
+            watch.rateIfDue(subject, context).ifPresent(rate -> watch.judge(subject, rate, context));
+        }
     }
 }

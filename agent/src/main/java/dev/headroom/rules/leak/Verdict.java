@@ -36,6 +36,20 @@ record Verdict(
         return new Verdict(rule, nature, true, bytes, share, rate, room, condition, advice);
     }
 
+    /** Of what stays. */
+    double bytesPerRecord() {
+        return share * rate.bytesPerRecord();
+    }
+
+    /** With the room that other leaks leave it. That of direct buffers already allows for all that fills them. */
+    Verdict beside(double otherBytesPerRecord) {
+        if (otherBytesPerRecord <= 0 || room.limit() == Limit.DIRECT_BUFFERS || room.bytes() == Room.UNLIMITED) {
+            return this;
+        }
+        Room left = room.times(bytesPerRecord() / (bytesPerRecord() + otherBytesPerRecord));
+        return new Verdict(rule, nature, warns, bytes, share, rate, left, condition, advice);
+    }
+
     static Verdict ofGauge(Nature nature, boolean warns, GrowthRate rate, Room room, LeakAdvice advice) {
         return new Verdict(LEAK, nature, warns, rate.total().bytes(), 1, rate, room, Limit.Condition.NONE, advice);
     }
