@@ -2,6 +2,7 @@ package dev.headroom.it;
 
 import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
 import dev.headroom.harness.Installed;
 import dev.headroom.harness.Jvm;
@@ -12,6 +13,7 @@ import dev.headroom.trace.Finding;
 import dev.headroom.trace.Step;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -253,5 +255,21 @@ class LeakIT {
         assertThat(failure.cause()).isEqualTo("leak");
         assertThat(run.warnings()).containsExactly("leak", "out-of-memory");
         assertThat(run.status()).isOne();
+    }
+
+    /** The second is stated later, since it takes a while to see what its segments waste. */
+    @Test
+    void eachOfTwoLeaksAllowsForTheOtherFromItsFirstWarning() throws Exception {
+        Outcome run = Jvm.in(folder)
+                .onNullGpu(2048)
+                .flags("-Dleak=4", "-DsecondLeak=12")
+                .run("Gpus.leakUntilFull");
+
+        long end = run.finding("out-of-memory").step();
+        List<Finding> leaks = run.all(Finding.class).stream()
+                .filter(finding -> finding.rule().equals("leak") && finding.step() < end / 2)
+                .toList();
+        assertThat(leaks.stream().map(Finding::id).distinct()).hasSize(2);
+        assertThat(leaks).allSatisfy(leak -> assertThat(leak.fullAtStep()).isCloseTo(end, withinPercentage(10)));
     }
 }

@@ -148,6 +148,9 @@ final class Gpus {
                 net.train(1, 512);
                 Shape shape = Net.mebibytes(Integer.getInteger("leak", 3));
                 net.model.getNDManager().zeros(shape); // CULPRIT leakUntilFull
+                if (Integer.getInteger("secondLeak", 0) > 0) {
+                    net.model.getNDManager().ones(Net.mebibytes(Integer.getInteger("secondLeak")));
+                }
             }
         }
     }

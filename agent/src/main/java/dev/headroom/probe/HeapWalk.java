@@ -21,6 +21,9 @@ public final class HeapWalk implements Reachability {
     private static final List<String> CONTAINERS =
             List.of("[", "java.", "jdk.", "sun.", "kotlin.", "scala.", "clojure.", "groovy.", "com.google.common.");
 
+    /** There is one for each direct buffer, and so for each array that was made from Java data. They lead only to each other. */
+    private static final String BUFFER_CLEANER = "jdk.internal.ref.Cleaner";
+
     private final Framework framework;
     private final PauseLimit forAll;
     private final PauseLimit forSome;
@@ -97,7 +100,9 @@ public final class HeapWalk implements Reachability {
         if (inFramework != Role.PLAIN) {
             return inFramework;
         }
-        if (type == Answer.class || CodeLocation.isTheAgents(type)) {
+        if (type == Answer.class
+                || CodeLocation.isTheAgents(type)
+                || type.getName().equals(BUFFER_CLEANER)) {
             return Role.OPAQUE;
         }
         if (type == String.class

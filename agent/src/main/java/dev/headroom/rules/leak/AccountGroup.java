@@ -166,9 +166,10 @@ record AccountGroup(String device, int leader, List<Integer> members, List<Balan
         boolean isExpected = nature == Nature.GROWTH
                 ? !threatens && isExpected(rate, growth, isStated, context)
                 : nature != Nature.FAULT && growth.falls() > 0 && !growth.isAboveEarlier();
-        if (isExpected || (!isStated && isWorthAWait(nature, rate, details, isLarge, context))) {
+        if (isExpected) {
             return Optional.empty();
         }
+        boolean waits = !isStated && isWorthAWait(nature, rate, details, isLarge, context);
         LeakAdvice advice = isRegrown(rate) ? LeakAdvice.ofRegrown(details) : LeakAdvice.of(details, reach, rate);
         long bytes = reach == Reach.GARBAGE
                 ? Math.min(rate.total().bytes(), held.bytes() - keptBytes())
@@ -177,16 +178,17 @@ record AccountGroup(String device, int leader, List<Integer> members, List<Balan
                 ? Limit.Condition.STAYS_OPEN
                 : Limit.Condition.NONE;
         if (rate.total().bytes() < 2 * Amount.HANDLE_BYTES * rate.total().handles() && !isLarge) {
-            return Optional.of(new Verdict(HANDLE_LEAK, nature, false, bytes, share, rate, room, condition, advice));
+            return Optional.of(
+                    new Verdict(HANDLE_LEAK, nature, false, bytes, share, rate, room, condition, advice, waits));
         }
         boolean isSetUp = nature == Nature.SET_UP && context.now().steps() > 0;
         boolean warns = (nature == Nature.GROWTH || isSetUp)
                 ? (context.failed() ? (threatens || isSetUp) : (threatens && !mayBeScratch(details, rate, context)))
                 : (rate.recurs() || isLarge);
-        if (warns) {
+        if (warns && !waits) {
             context.evidence().recordAllocations(Leaks.class);
         }
-        return Optional.of(new Verdict(LEAK, nature, warns, bytes, share, rate, room, condition, advice))
+        return Optional.of(new Verdict(LEAK, nature, warns, bytes, share, rate, room, condition, advice, waits))
                 .filter(leak -> rate.total().bytes() >= NOTABLE_BYTES);
     }
 

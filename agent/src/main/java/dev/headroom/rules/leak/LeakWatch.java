@@ -57,6 +57,7 @@ final class LeakWatch {
         if (next.state() == Growth.State.FREED) {
             judgedHigh = next.high();
             tolerance = 0;
+            found = null;
             freed(next);
         } else if (verdict != null && !ended && hasLevelledOff(verdict, next, subject, reading)) {
             withdraw("the growth levelled off" + (verdict.rule().equals(LEAK) ? " at " + Sizes.format(mostBytes) : ""));
@@ -116,20 +117,23 @@ final class LeakWatch {
         return Objects.requireNonNull(growth);
     }
 
-    /** What it finds waits for {@link #publish}, so that leaks which are found together know of each other. */
+    /** What it finds is kept for {@link #publish}, so that leaks which are found together know of each other. */
     void judge(Subject subject, GrowthRate rate, GrowthContext context) {
         judgedHigh = growth().high();
         grownOn = subject.device();
         found = subject.judge(rate, growth(), isStated() && !ended, context).orElse(null);
-        Verdict latest = found != null ? found : stated;
+        Verdict latest = found != null && !found.waits() ? found : stated;
         tolerance = rate.total().weight() / (latest != null && latest.rule().equals(LEAK) ? FINE : COARSE);
     }
 
     /** {@code all} are the run's watches, since every leak on a device takes from the same room. */
     void publish(Progress now, Supplier<Stream<LeakWatch>> all) {
         Verdict verdict = found;
+        if (verdict == null || verdict.waits()) {
+            return;
+        }
         found = null;
-        if (verdict == null || (verdict.rule().equals(HANDLE_LEAK) && isNamedByALeak(verdict))) {
+        if (verdict.rule().equals(HANDLE_LEAK) && isNamedByALeak(verdict)) {
             return;
         }
         double others = all.get()

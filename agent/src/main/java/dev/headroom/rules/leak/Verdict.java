@@ -10,6 +10,7 @@ import dev.headroom.trace.Limit;
  * @param bytes what it holds so far
  * @param share the part of the growth that stays, where cure=leaks frees the rest
  * @param condition what the forecast rests on, besides the growth going on
+ * @param waits whether it is too early to state, though other leaks' forecasts allow for it already
  */
 record Verdict(
         String rule,
@@ -20,7 +21,8 @@ record Verdict(
         GrowthRate rate,
         Room room,
         Limit.Condition condition,
-        LeakAdvice advice) {
+        LeakAdvice advice,
+        boolean waits) {
     enum Nature {
         /** It may be meant, so it is withdrawn when it stops. */
         GROWTH,
@@ -33,7 +35,7 @@ record Verdict(
     }
 
     Verdict asWarning() {
-        return new Verdict(rule, nature, true, bytes, share, rate, room, condition, advice);
+        return new Verdict(rule, nature, true, bytes, share, rate, room, condition, advice, waits);
     }
 
     /** Of what stays. */
@@ -47,10 +49,11 @@ record Verdict(
             return this;
         }
         Room left = room.times(bytesPerRecord() / (bytesPerRecord() + otherBytesPerRecord));
-        return new Verdict(rule, nature, warns, bytes, share, rate, left, condition, advice);
+        return new Verdict(rule, nature, warns, bytes, share, rate, left, condition, advice, waits);
     }
 
     static Verdict ofGauge(Nature nature, boolean warns, GrowthRate rate, Room room, LeakAdvice advice) {
-        return new Verdict(LEAK, nature, warns, rate.total().bytes(), 1, rate, room, Limit.Condition.NONE, advice);
+        return new Verdict(
+                LEAK, nature, warns, rate.total().bytes(), 1, rate, room, Limit.Condition.NONE, advice, false);
     }
 }
