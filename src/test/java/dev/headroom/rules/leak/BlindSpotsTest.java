@@ -138,6 +138,26 @@ class BlindSpotsTest {
     }
 
     @Test
+    void whatOneLoadLeftBehindIsNoRateInAnothersForecast() {
+        use(new Job(4 * GIB));
+        Array weight = job.keep(job.parameter(model, GIB));
+
+        Outcome run = train(20, step -> {
+            job.array(model, 8 * MIB);
+            if (step == 10) {
+                job.keep(job.load(weight));
+            }
+        });
+
+        assertThat(run.tally().standing())
+                .hasSize(2)
+                .allMatch(Finding::isWarning)
+                .filteredOn(leak -> leak.message().contains("8.0 MiB a step"))
+                .singleElement()
+                .satisfies(leak -> assertThat(leak.fullAtStep()).isCloseTo(2048L / 8, withinPercentage(5)));
+    }
+
+    @Test
     void threadsThatMakeOneArrayEachAreSeen() throws InterruptedException {
         for (int task = 0; task < 200; task++) {
             Thread thread = new Thread(() -> job.array(model, MIB / 2));

@@ -138,7 +138,7 @@ final class LeakWatch {
         }
         double others = all.get()
                 .filter(other -> other != this && other.grownOn.equals(grownOn))
-                .mapToDouble(LeakWatch::certainBytesPerRecord)
+                .mapToDouble(other -> other.certainBytesPerRecord(verdict.rate().recentFrom()))
                 .sum();
         state(verdict.beside(others), now);
     }
@@ -148,13 +148,15 @@ final class LeakWatch {
                 && findings.names(LEAK, verdict.advice().lines());
     }
 
-    /** A note may be of a cache that fills, and a manager may yet close, so neither counts against another's forecast. */
-    private double certainBytesPerRecord() {
+    /** A note may be of a cache that fills, and a manager may yet close, so neither counts against another's forecast. Nor does what has stopped. */
+    private double certainBytesPerRecord(long sinceRecords) {
         Verdict latest = found != null ? found : ended ? null : stated;
         return latest != null
                         && latest.warns()
+                        && latest.rate().recurs()
                         && latest.condition() == Limit.Condition.NONE
                         && growth().state() != Growth.State.LEVEL
+                        && growth().highAt().records() > sinceRecords
                 ? latest.bytesPerRecord()
                 : 0;
     }
