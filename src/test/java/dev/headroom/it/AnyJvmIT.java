@@ -52,6 +52,7 @@ class AnyJvmIT {
     }
 
     @Test
+    @Tag("slow")
     void djlsForkedGpuCountNeedsTheAgentOnTheCommandLine() throws Exception {
         String fork = "-Dai.djl.util.cuda.fork=true";
         Outcome underToolOptions = Jvm.in(folder)

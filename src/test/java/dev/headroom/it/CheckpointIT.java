@@ -176,6 +176,7 @@ class CheckpointIT {
     }
 
     @Test
+    @Tag("slow")
     void warnsOfSafetensorsThatWillBeCorrupt() throws Exception {
         assertThat(Jvm.in(folder)
                         .run("Saves.hugeSafetensors")

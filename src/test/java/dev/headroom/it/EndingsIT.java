@@ -65,6 +65,7 @@ class EndingsIT {
 
     @ParameterizedTest
     @CsvSource({"lastThreadDies, 0", "handlerExits, 70"})
+    @Tag("slow")
     void anotherThreadsExceptionIsADeathIfItEndsTheRun(String scenario, int status) throws Exception {
         Jvm jvm = Jvm.in(folder);
 
@@ -95,6 +96,7 @@ class EndingsIT {
     }
 
     @Test
+    @Tag("slow")
     void tellsMetaspaceFromTheHeap() throws Exception {
         Jvm jvm = Jvm.in(folder).flags("-XX:MaxMetaspaceSize=40m");
         jvm.run("Failures.manyClasses");

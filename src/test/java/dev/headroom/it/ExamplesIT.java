@@ -44,6 +44,7 @@ class ExamplesIT {
         "Fragmentation, fragmentation out-of-memory",
         "OutOfMemory, low-headroom out-of-memory"
     })
+    @Tag("slow")
     void onTheNullGpu(String example, String rules) throws Exception {
         assertThat(rulesOf(Shared.onNullGpu(2048, example).outcome())).isEqualTo(rules);
     }

@@ -13,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -70,6 +71,7 @@ class ExportIT {
     }
 
     @Test
+    @Tag("slow")
     void pyTorchReadsTheWindowThatASuspicionOpened() throws Exception {
         Jvm jvm = Jvm.in(folder);
         jvm.run("Leaks.inputOnModelManager").clean();

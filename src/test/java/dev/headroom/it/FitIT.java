@@ -202,6 +202,7 @@ class FitIT {
     }
 
     @Test
+    @Tag("slow")
     void theLargestLengthRuns() throws Exception {
         long length =
                 field("largest", Commands.run("fit", atBatch32("transformer").trace(), "--vary", "length", "--json"));

@@ -41,12 +41,9 @@ class FixesIT {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
       hiddenState        | close the old one as you replace it | batch
-      movingAverage      | close the old one as you replace it | NDScope
       previousFrame      | if no later step uses it            | NDScope
-      window             | as you drop or replace it, and no sooner      | batch
       updateByHand       | close each result once                    | NDScope
       centredRequests    | result.attach(ctx.getNDManager())   | batch
-      trainersOfOneModel | initialise or load the model first  | batch
       """)
     void anArrayThatIsUsedAgainIsNotClosedWithItsStep(String scenario, String fix, String harmful) throws Exception {
         Finding leak = Jvm.in(folder).run("Carried." + scenario).clean().warning("leak");
@@ -54,6 +51,17 @@ class FixesIT {
         assertThat(leak.sites()).first().isIn(Jvm.culprits(scenario));
         assertThat(leak.fix()).contains(fix).doesNotContain(harmful);
         assertQuiet(Jvm.in(folder).run("Carried." + scenario + " fixed"));
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+      movingAverage      | close the old one as you replace it | NDScope
+      window             | as you drop or replace it, and no sooner      | batch
+      trainersOfOneModel | initialise or load the model first  | batch
+      """)
+    @Tag("slow")
+    void norAreOthersLikeThem(String scenario, String fix, String harmful) throws Exception {
+        anArrayThatIsUsedAgainIsNotClosedWithItsStep(scenario, fix, harmful);
     }
 
     @Test
@@ -173,6 +181,7 @@ class FixesIT {
     }
 
     @Test
+    @Tag("slow")
     void anInputThatGrewOnTwoAxesIsCutToABatchThatFits() throws Exception {
         Finding failure =
                 Jvm.in(folder).onNullGpu(512).run("Failures.largeLastBatch").finding("out-of-memory");

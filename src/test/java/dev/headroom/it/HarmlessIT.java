@@ -26,6 +26,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -138,6 +139,7 @@ class HarmlessIT {
     }
 
     @Test
+    @Tag("slow")
     void aDeletedFolderCostsOneLine() throws Exception {
         Path trace = folder.resolve("traces/run.jsonl");
         try (Child child = Jvm.in(folder).agentArgument("=trace=" + trace).start(LongRun.class)) {

@@ -7,6 +7,7 @@ import dev.headroom.harness.Outcome;
 import dev.headroom.trace.Cleared;
 import dev.headroom.trace.Finding;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -24,17 +25,22 @@ class HealthyIT {
                 "integratedGradients",
                 "forwardsOnAWorker",
                 "skippedBatches",
-                "gradualUnfreezing",
                 "preloadedByAttaching",
                 "distillation",
                 "monteCarloDropout",
-                "batchesSortedByLength",
                 "prefetchingLoader",
                 "weightsUpdatedByHand"
             })
     void staysQuietAboutHealthyPrograms(String scenario) throws Exception {
         assertThat(Jvm.in(folder).run("Healthy." + scenario).clean().all(Finding.class))
                 .isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"gradualUnfreezing", "batchesSortedByLength"})
+    @Tag("slow")
+    void andAboutLongerOnes(String scenario) throws Exception {
+        staysQuietAboutHealthyPrograms(scenario);
     }
 
     @Test

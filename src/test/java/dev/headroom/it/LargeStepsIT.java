@@ -73,6 +73,7 @@ class LargeStepsIT {
     }
 
     @Test
+    @Tag("slow")
     void aTransformerThatDiesIsOfferedTheCureAndFinishesWithIt() throws Exception {
         Finding death = onGpu(512, "transformer", 30).run("LargeSteps.train").finding("out-of-memory");
         Jvm jvm = onGpu(512, "transformer", 30).options("cure=all");

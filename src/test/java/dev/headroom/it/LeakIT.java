@@ -82,6 +82,7 @@ class LeakIT {
     }
 
     @Test
+    @Tag("slow")
     void sessionsInARowGetNoFindingAndFewCensuses() throws Exception {
         Outcome run = Jvm.in(folder).run("Healthy.sessions").clean();
 
@@ -119,6 +120,7 @@ class LeakIT {
     }
 
     @Test
+    @Tag("slow")
     void aStorageThatAKeptViewUsesIsNoGarbage() throws Exception {
         Outcome run = Jvm.in(folder).run("Kept.reshapedEmbeddings").clean();
 
@@ -210,6 +212,7 @@ class LeakIT {
     }
 
     @Test
+    @Tag("slow")
     void blamesDjlForTheManagersOfTrainingOnTwoDevices() throws Exception {
         Finding note = Jvm.in(folder)
                 .onNullGpu(512)

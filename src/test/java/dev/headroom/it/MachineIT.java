@@ -20,6 +20,7 @@ import net.bytebuddy.jar.asm.ClassReader;
 import net.bytebuddy.jar.asm.ClassWriter;
 import net.bytebuddy.jar.asm.commons.ClassRemapper;
 import net.bytebuddy.jar.asm.commons.SimpleRemapper;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -97,6 +98,7 @@ class MachineIT {
     }
 
     @Test
+    @Tag("slow")
     void whatCudnnsBenchmarkTakesForANewShapeIsNoNeed() throws Exception {
         Outcome searching = Jvm.in(folder)
                 .onNullGpu(1024)

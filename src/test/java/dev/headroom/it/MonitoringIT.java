@@ -176,6 +176,7 @@ class MonitoringIT {
     }
 
     @Test
+    @Tag("slow")
     void andInOneThatStartsLater() throws Exception {
         try (Child job = Jvm.in(folder).start(LongRun.class).awaitOutput("step 10\n")) {
             Child.run(

@@ -102,6 +102,7 @@ class RemediesIT {
     }
 
     @Test
+    @Tag("slow")
     void aRushIsToldHowManyRequestsFit() throws Exception {
         Finding death = death("rush");
         Remedy fewer = remedy(death, "requests");
@@ -157,6 +158,7 @@ class RemediesIT {
     }
 
     @Test
+    @Tag("slow")
     void theCopyThatClippingMakesIsNoMatterOfTheBatch() throws Exception {
         Finding death = death("clipping");
 
@@ -180,6 +182,7 @@ class RemediesIT {
     }
 
     @Test
+    @Tag("slow")
     void theGraphOfAKeptScoreHasItsPrice() throws Exception {
         assertWorks(remedy(death("keptScore"), "graphs"), peakWithRoom("keptScore"), "keptScore", "-Dremedy=graphs");
     }

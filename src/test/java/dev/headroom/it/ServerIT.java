@@ -33,12 +33,7 @@ class ServerIT {
     }
 
     @ParameterizedTest
-    @CsvSource({
-        "keptOutputs, leak, left on the model's manager",
-        "keptByIdlePool, leak, left on the model's manager",
-        "unclosedReplies, leak, opened and never closed",
-        "keptScalars, handle-leak, left on the model's manager"
-    })
+    @CsvSource({"keptOutputs, leak, left on the model's manager", "unclosedReplies, leak, opened and never closed"})
     void aLeakIsFoundAmongThemAndStandsWhenTheLoadEnds(String scenario, String rule, String detail) throws Exception {
         Outcome run = serve(scenario);
 
@@ -46,5 +41,12 @@ class ServerIT {
         assertThat(run.finding(rule).sites()).first().isIn(Jvm.culprits(scenario));
         assertThat(run.finding(rule).detail()).contains(detail);
         assertThat(run.all(Cleared.class)).isEmpty();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"keptByIdlePool, leak", "keptScalars, handle-leak"})
+    @Tag("slow")
+    void soIsOneOfAnIdlePoolOrOfScalars(String scenario, String rule) throws Exception {
+        aLeakIsFoundAmongThemAndStandsWhenTheLoadEnds(scenario, rule, "left on the model's manager");
     }
 }
