@@ -14,7 +14,9 @@ import java.util.function.Consumer;
 
 /** Switches the CUDA allocator to expandable segments, and has glibc give back what it strands. */
 final class FragmentationCure {
-    private static final long WORTH_A_TRIM = 128 * MIB;
+    /** As much as cure=leaks lets pile up. A small process takes only about four times this in all. */
+    private static final long WORTH_A_TRIM = 64 * MIB;
+
     private static final String SEGMENTS = "has switched the CUDA allocator to expandable segments";
 
     final Savings savings;
@@ -79,7 +81,7 @@ final class FragmentationCure {
         NativeCures.trimMalloc();
         long returned = before - host.freshRss();
 
-        if (returned >= WORTH_A_TRIM / 8) {
+        if (returned >= WORTH_A_TRIM / 4) {
             savings.add(1, returned);
         }
     }
