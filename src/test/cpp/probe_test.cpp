@@ -113,16 +113,14 @@ void logs_no_more_events_than_asked() {
 }
 
 void balances_when_threads_free_each_others_blocks() {
-  // So many that they take each other's slots.
-  std::vector<std::atomic<void*>> exchange(8192);
+  std::atomic<void*> exchange[64] = {};
   std::atomic<int> running{4};
   std::vector<std::thread> threads;
   for (int seed = running; seed > 0; seed--) {
     threads.emplace_back([&, seed] {
       std::mt19937 random(seed);
       for (int i = 0; i < 50'000; i++) {
-        void* block = counting->allocate(1 + random() % 500).context;
-        counting->raw_deleter()(exchange[random() % (i % 2 ? 64 : exchange.size())].exchange(block));
+        counting->raw_deleter()(exchange[random() % 64].exchange(counting->allocate(1 + random() % 500).context));
       }
       running--;
     });

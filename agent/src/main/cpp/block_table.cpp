@@ -5,12 +5,9 @@
 namespace headroom {
 namespace {
 
-// The blocks of one page get neighbouring slots, since they are mostly made and freed together.
-uint64_t hash(const void* address) { return (reinterpret_cast<uintptr_t>(address) >> 12) * 0x9E3779B97F4A7C15ULL; }
+uint64_t hash(const void* address) { return reinterpret_cast<uintptr_t>(address) * 0x9E3779B97F4A7C15ULL; }
 
-size_t home(const void* address, size_t capacity) {
-  return ((hash(address) >> 28) + (reinterpret_cast<uintptr_t>(address) >> 8 & 15)) & (capacity - 1);
-}
+size_t home(const void* address, size_t capacity) { return (hash(address) >> 28) & (capacity - 1); }
 
 }  // namespace
 
@@ -52,7 +49,7 @@ BlockTable::Slot& BlockTable::Shard::probe(const void* address) const {
 }
 
 BlockTable::Slot* BlockTable::Shard::claim(const void* address) {
-  if (!has_room()) return nullptr;
+  if (2 * size >= capacity && !grow()) return nullptr;
   Slot& slot = probe(address);
   if (!slot.address) {
     slot.address = address;

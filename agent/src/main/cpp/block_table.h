@@ -21,16 +21,6 @@ class BlockTable {
   // Notes a new block in place of any whose end went unseen. Returns the change in live bytes.
   int64_t replace(const void* address, int64_t bytes);
 
-  // Notes a live block if `gives_up` says that its old place has. Whoever frees it meanwhile waits, and finds it here.
-  template <typename GivesUp>
-  bool take_over(const void* address, int64_t bytes, GivesUp gives_up) {
-    Shard& shard = shard_of(address);
-    Lock lock(shard.locked);
-    if (!shard.has_room() || !gives_up()) return false;
-    *shard.claim(address) = {address, bytes, 1};
-    return true;
-  }
-
  private:
   struct Slot {
     const void* address;
@@ -47,7 +37,6 @@ class BlockTable {
 
     Slot& probe(const void* address) const;
     Slot* claim(const void* address);
-    bool has_room() { return 2 * size < capacity || grow(); }
     bool grow();
     void erase(Slot& slot);
   };

@@ -34,8 +34,7 @@ void count(const void* address, int64_t change) {
 
 void note(const void* address, size_t bytes) {
   int64_t ended_unseen = small_blocks.take(address);
-  bool is_small = small_blocks.put(address, bytes, other_blocks);
-  count(address, (is_small ? bytes : other_blocks.replace(address, bytes)) - ended_unseen);
+  count(address, (small_blocks.put(address, bytes) ? bytes : other_blocks.replace(address, bytes)) - ended_unseen);
 }
 
 void forget(const void* address) {

@@ -1,32 +1,29 @@
-// The sizes of the latest blocks, one word each and without a lock. An address has one slot. A block that is too large
-// for it, or has stayed until another wants its slot, goes to the BlockTable, so what is idle never slows what is not.
+// The sizes of most live blocks, one word each and without a lock. An address has one slot that it may take, and a
+// block that finds it taken, or is too large, goes to the BlockTable.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
-#include "block_table.h"
-
 namespace headroom {
 
+// Only a block's owner asks about its address, so only the claiming of a free slot can race.
 class SmallBlocks {
  public:
-  // Returns false if the block has to be noted in `others`.
-  bool put(const void* block, size_t bytes, BlockTable& others) {
-    if (!fits(block) || bytes - 1 >= kSizeMask) return false;
-    std::atomic<uint64_t>& slot = slot_of(block);
-    uint64_t word = slot.load(std::memory_order_relaxed);
-    auto take_slot = [&] { return slot.compare_exchange_strong(word, key_of(block) | bytes); };
-    return word == 0 ? take_slot() : others.take_over(block_of(word), word & kSizeMask, take_slot);
+  bool put(const void* block, size_t bytes) {
+    uint64_t free = 0;
+    return fits(block) && bytes - 1 < kSizeMask &&
+           slot_of(block).compare_exchange_strong(free, key_of(block) | bytes, std::memory_order_relaxed);
   }
 
-  // Forgets the block, and returns its bytes, or 0 if it is not here.
+  // Forgets the block, and returns its bytes, or 0 if it was not here.
   int64_t take(const void* block) {
     std::atomic<uint64_t>& slot = slot_of(block);
-    uint64_t word = slot.load(std::memory_order_acquire);
-    bool is_here = (word & ~kSizeMask) == key_of(block) && fits(block);
-    return is_here && slot.compare_exchange_strong(word, 0) ? word & kSizeMask : 0;
+    uint64_t word = slot.load(std::memory_order_relaxed);
+    if ((word & ~kSizeMask) != key_of(block) || !fits(block)) return 0;
+    slot.store(0, std::memory_order_relaxed);
+    return word & kSizeMask;
   }
 
  private:
@@ -39,7 +36,6 @@ class SmallBlocks {
   static uint64_t bits_of(const void* block) { return reinterpret_cast<uintptr_t>(block); }
   static bool fits(const void* block) { return block && (bits_of(block) & ~kAddressMask) == 0; }
   static uint64_t key_of(const void* block) { return bits_of(block) << 16; }
-  static const void* block_of(uint64_t word) { return reinterpret_cast<const void*>(word >> 16 & kAddressMask); }
 
   // Neighbours in the heap share a cache line here. libtorch aligns its blocks to 64 bytes.
   std::atomic<uint64_t>& slot_of(const void* block) {
