@@ -12,6 +12,8 @@ import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.Finding;
 import dev.headroom.trace.Settings;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class MallocFragmentationTest {
     /** The process grows by 400 MiB after its first step, of which malloc has so much free. */
@@ -51,6 +53,31 @@ class MallocFragmentationTest {
     @Test
     void mallocMayKeepWhatThePeakNeeded() {
         assertThat(grown(new MadeUpRun(), 400, 380).findings()).isEmpty();
+    }
+
+    private static void grow(MadeUpRun run, long by, long mallocFree) {
+        run.evidence.answerWith(census(mallocFree));
+        run.host.rss += by;
+        run.steps(1, cpu(20));
+    }
+
+    @ParameterizedTest
+    @CsvSource({"230, 70", "300, 100", "3000, 900"})
+    void mallocMayKeepWhatManySmallArraysNeededForThemselves(long whileOpen, long untilClosed) {
+        MadeUpRun run = new MadeUpRun().steps(1, cpu(20));
+        grow(run, whileOpen, 10);
+        grow(run, untilClosed, whileOpen + untilClosed);
+
+        assertThat(run.findings()).isEmpty();
+    }
+
+    @Test
+    void nativeMemoryThatIsStillInUseHidesNothing() {
+        MadeUpRun run = new MadeUpRun().steps(1, cpu(20));
+        grow(run, 1000, 10);
+        grow(run, 400, 410);
+
+        assertThat(run.only(FRAGMENTATION).message()).contains("glibc holds 410 MiB");
     }
 
     @Test

@@ -31,7 +31,12 @@ final class MallocFragmentation implements Rule {
     private long mostHeap;
     private long mostInUse;
     private long lastUnexplained;
-    private long judgeAt = COSTLY_BYTES;
+
+    /** The first look comes early, and only learns what is in use. */
+    private long judgeAt = COSTLY_BYTES / 2;
+
+    /** The most of the unexplained memory that was in use, as by the native objects of many small arrays. */
+    private long mostBesidesTensors = Long.MIN_VALUE;
 
     MallocFragmentation(Findings findings, EvidenceSource evidence, Run run) {
         this.findings = findings;
@@ -59,19 +64,25 @@ final class MallocFragmentation implements Rule {
         // What the program has needed once it may need again, so malloc is right to keep that much.
         mostInUse = Math.max(mostInUse, cpu.peak() + outsideTensors);
         long unexplained = host.rss() - baseline - heap - mostInUse;
-        long threshold = Math.max(judgeAt, mostInUse);
         evidence.suspect(
-                this, unexplained > threshold / 4 * 3 && judgeAt == COSTLY_BYTES && unexplained > lastUnexplained);
+                this,
+                unexplained > Math.max(COSTLY_BYTES, mostInUse) / 4 * 3
+                        && judgeAt <= COSTLY_BYTES
+                        && unexplained > lastUnexplained);
         lastUnexplained = unexplained;
-        if (unexplained > threshold) {
-            judgeAt = unexplained + unexplained / 4;
-            evidence.census().ifPresent(census -> judge(census, cpu));
+        if (unexplained > Math.max(judgeAt, mostInUse)) {
+            judgeAt = unexplained <= COSTLY_BYTES ? COSTLY_BYTES : unexplained + unexplained / 4;
+            evidence.census().ifPresent(census -> judge(census, cpu, unexplained));
         }
     }
 
-    private void judge(Census census, DeviceMemory cpu) {
+    private void judge(Census census, DeviceMemory cpu, long unexplained) {
         long stranded = census.host().mallocFree();
-        if (stranded - (mostInUse - cpu.allocated()) < Math.max(COSTLY_BYTES, mostInUse)) {
+        long besidesTensors = unexplained - stranded;
+        mostBesidesTensors = Math.max(mostBesidesTensors, besidesTensors);
+        long onceNeeded = mostInUse + mostBesidesTensors - besidesTensors;
+        if (unexplained <= COSTLY_BYTES
+                || stranded - (onceNeeded - cpu.allocated()) < Math.max(COSTLY_BYTES, onceNeeded)) {
             return;
         }
         List<String> lines = census.holders().stream()
