@@ -115,6 +115,7 @@ class BuildsIT {
     }
 
     @Test
+    @Tag("slow")
     void theManualsMavenSnippetsRunATestUnderTheAgentAndItsCheckFindsTheTrace() throws Exception {
         writeUsersTest();
         String own = Jvm.djlJars(jar -> jar.endsWith(".jar")).stream()

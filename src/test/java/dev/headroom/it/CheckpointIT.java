@@ -163,6 +163,7 @@ class CheckpointIT {
     }
 
     @Test
+    @Tag("slow")
     void predictsTheDirectBufferOfAListThatGoesToAChannel() throws Exception {
         Outcome died = Jvm.in(folder).flags("-XX:MaxDirectMemorySize=32m").run("Saves.listToChannel");
 

@@ -19,6 +19,7 @@ import dev.headroom.trace.Settings;
 import dev.headroom.trace.Step;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -89,14 +90,28 @@ class CuresIT {
 
     @Test
     void randomWorkGivesTheSameValues() throws Exception {
-        // It forces over 200 full collections, which take G1 twice as long.
-        Outcome run =
-                cured("all").flags("-XX:+UseSerialGC").run("RandomWork.run").clean();
+        assertSameValues(1, 2);
+    }
+
+    @Test
+    @Tag("slow")
+    void soItDoesFromFurtherSeeds() throws Exception {
+        assertSameValues(3, 8);
+    }
+
+    private void assertSameValues(int firstSeed, int seeds) throws Exception {
+        String[] range = {"-Dseed=" + firstSeed, "-Dseeds=" + seeds};
+        // Each seed forces some 40 full collections, which take G1 twice as long.
+        Outcome run = cured("all")
+                .flags("-XX:+UseSerialGC")
+                .flags(range)
+                .run("RandomWork.run")
+                .clean();
 
         assertThat(run.results())
-                .hasSize(6)
-                .isEqualTo(bare().run("RandomWork.run").succeeded().results());
-        assertThat(saved(run, Cure.LEAKS).count()).isGreaterThan(500);
+                .hasSize(seeds + 1)
+                .isEqualTo(bare().flags(range).run("RandomWork.run").succeeded().results());
+        assertThat(saved(run, Cure.LEAKS).count()).isGreaterThan(100L * seeds);
     }
 
     @Test
@@ -167,6 +182,7 @@ class CuresIT {
     }
 
     @Test
+    @Tag("slow")
     void stillWarnsOfPagesThatExpandableSegmentsStrand() throws Exception {
         Outcome run = cured("fragmentation").onNullGpu(1024).run("Cudnn.pages").clean();
 
@@ -183,6 +199,7 @@ class CuresIT {
     }
 
     @Test
+    @Tag("slow")
     void leavesTheUsersChoiceOfSegments() throws Exception {
         Outcome run = cured("fragmentation")
                 .onNullGpu(2048)

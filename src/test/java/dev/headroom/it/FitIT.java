@@ -56,7 +56,7 @@ class FitIT {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"mlp", "resNet", "transformer", "sentences", "server"})
+    @ValueSource(strings = {"mlp", "transformer", "sentences"})
     void theLargestBatchRunsAndATwentiethMoreDoesNot(String model) throws Exception {
         Shared small = atBatch32(model);
         Outcome run = small.outcome().clean();
@@ -66,6 +66,13 @@ class FitIT {
         assertThat(field("advised", fit)).isBetween(field("largest", fit) * 4 / 5, field("largest", fit));
         assertThat(statusAt(field("largest", fit), model)).isZero();
         assertThat(statusAt(field("largest", fit) * 21 / 20, model)).isOne();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"resNet", "server"})
+    @Tag("slow")
+    void soItIsWithLargerModels(String model) throws Exception {
+        theLargestBatchRunsAndATwentiethMoreDoesNot(model);
     }
 
     @ParameterizedTest
@@ -188,6 +195,7 @@ class FitIT {
     }
 
     @Test
+    @Tag("slow")
     void twoTracesOfDifferentLengthsGiveOneAnswerInEitherOrder() throws Exception {
         Path shorter = atBatch32("transformer").trace();
         Path longer = atBatch32("sentences").trace();

@@ -194,6 +194,7 @@ class FixesIT {
     }
 
     @Test
+    @Tag("slow")
     void javaCppsOwnLimitCountsTheWholeProcess() throws Exception {
         List<Path> javaCpp = List.of(
                 Jvm.NEIGHBOURS.resolve("javacpp-1.5.9.jar"), Jvm.NEIGHBOURS.resolve("javacpp-1.5.9-linux-x86_64.jar"));
@@ -209,6 +210,7 @@ class FixesIT {
     }
 
     @Test
+    @Tag("slow")
     void aLoadersQueueIsNoLeakUnlessItIsAbandoned() throws Exception {
         Jvm jvm = Jvm.in(folder).onNullGpu(512);
 

@@ -164,6 +164,7 @@ class HarmlessIT {
     }
 
     @Test
+    @Tag("slow")
     void aLogThatBlocksHoldsUpNothingAndTheTraceStaysWithinItsLimit() throws Exception {
         Jvm jvm = Jvm.in(folder)
                 .flags("-Dslf4j.provider=" + BrokenLogger.class.getName(), "-Dblock=true")

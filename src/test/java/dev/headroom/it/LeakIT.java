@@ -28,14 +28,10 @@ class LeakIT {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             inputOnModelManager    | left on the model's manager   | create it on a manager that closes
-            attachedToTrainer      | 1 array a step of (2048, 128) | leave it on the batch's manager
             unclosedBatches        | 1 batch a step, opened        | batch.close()
-            unclosedManagers       | 1 manager a step, opened      | try-with-resources
             detachedPerRequest     | detached and never closed     | close it when you are done
             plainLoop              | left on the NDManager created at      | NDScope
-            optimizerStatePerTrial | DJL's fault                   | NDScope
             droppedModels          | in the model "net", 1 model   | try-with-resources
-            repeatedLoad           | DJL's fault                   | clear()
             """)
     void namesTheLineAndItsFixWorks(String scenario, String detail, String fix) throws Exception {
         Outcome faulty = Jvm.in(folder).run("Leaks." + scenario).clean();
@@ -44,6 +40,18 @@ class LeakIT {
         assertLeak(faulty, scenario, detail, fix);
         assertThat(fixed.all(Finding.class)).isEmpty();
         assertThat(fixed.peak("cpu")).isLessThan(faulty.peak("cpu") / 3);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            unclosedManagers       | 1 manager a step, opened      | try-with-resources
+            attachedToTrainer      | 1 array a step of (2048, 128) | leave it on the batch's manager
+            optimizerStatePerTrial | DJL's fault                   | NDScope
+            repeatedLoad           | DJL's fault                   | clear()
+            """)
+    @Tag("slow")
+    void soItDoesForOthersLikeThem(String scenario, String detail, String fix) throws Exception {
+        namesTheLineAndItsFixWorks(scenario, detail, fix);
     }
 
     private static void assertLeak(Outcome run, String scenario, String detail, String fix) throws IOException {
@@ -138,6 +146,7 @@ class LeakIT {
     }
 
     @Test
+    @Tag("slow")
     void walksNoHeapWhenToldNotTo() throws Exception {
         Outcome run = Jvm.in(folder)
                 .flags("-Xlog:safepoint")

@@ -121,6 +121,7 @@ class RemediesIT {
     }
 
     @Test
+    @Tag("slow")
     void eachThingBesideTheStepIsNamed() throws Exception {
         Finding death = death("notebook");
         long peak = peakWithRoom("notebook");

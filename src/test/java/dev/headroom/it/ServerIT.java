@@ -8,6 +8,7 @@ import dev.headroom.trace.Cleared;
 import dev.headroom.trace.Finding;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -32,9 +33,12 @@ class ServerIT {
         assertThat(serve(scenario).all(Finding.class)).isEmpty();
     }
 
-    @ParameterizedTest
-    @CsvSource({"keptOutputs, leak, left on the model's manager", "unclosedReplies, leak, opened and never closed"})
-    void aLeakIsFoundAmongThemAndStandsWhenTheLoadEnds(String scenario, String rule, String detail) throws Exception {
+    @Test
+    void aLeakIsFoundAmongThemAndStandsWhenTheLoadEnds() throws Exception {
+        assertFound("keptOutputs", "leak", "left on the model's manager");
+    }
+
+    private void assertFound(String scenario, String rule, String detail) throws Exception {
         Outcome run = serve(scenario);
 
         assertThat(run.all(Finding.class)).extracting(Finding::rule).containsOnly(rule);
@@ -44,9 +48,13 @@ class ServerIT {
     }
 
     @ParameterizedTest
-    @CsvSource({"keptByIdlePool, leak", "keptScalars, handle-leak"})
+    @CsvSource({
+        "unclosedReplies, leak, opened and never closed",
+        "keptByIdlePool, leak, left on the model's manager",
+        "keptScalars, handle-leak, left on the model's manager"
+    })
     @Tag("slow")
-    void soIsOneOfAnIdlePoolOrOfScalars(String scenario, String rule) throws Exception {
-        aLeakIsFoundAmongThemAndStandsWhenTheLoadEnds(scenario, rule, "left on the model's manager");
+    void soIsOneOfRepliesOfAnIdlePoolOrOfScalars(String scenario, String rule, String detail) throws Exception {
+        assertFound(scenario, rule, detail);
     }
 }
