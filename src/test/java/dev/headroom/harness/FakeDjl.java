@@ -24,6 +24,7 @@ public final class FakeDjl implements Framework, BlockReader {
     private long allocated;
     private long peak;
     private long low;
+    private long stranded;
     private long lookups;
 
     public static final class Manager {
@@ -100,10 +101,15 @@ public final class FakeDjl implements Framework, BlockReader {
         return storage;
     }
 
+    public synchronized void strand(long bytes) {
+        stranded = bytes;
+    }
+
     synchronized void read(Counters into) {
         into.allocated = allocated;
         into.peak = peak;
         into.low = low;
+        into.stranded = stranded;
         peak = allocated;
         low = allocated;
     }

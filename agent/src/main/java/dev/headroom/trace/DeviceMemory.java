@@ -7,7 +7,7 @@ import static dev.headroom.support.Sizes.MIB;
  *
  * @param retained the low point since the step before
  * @param stranded free bytes in segments that cannot be given back, because a part of each is in use
- * @param pinned the least that was stranded at any reading during the step
+ * @param pinned the least that was stranded at any of the application's readings during the step
  * @param retries how often, so far, the allocator flushed its cache to serve a request
  * @param capacity 0 for the CPU, and while it is unknown
  * @param outside what other processes and the CUDA context hold

@@ -7,6 +7,7 @@ import dev.headroom.probe.Counters;
 import dev.headroom.probe.ExactAllocators;
 import dev.headroom.probe.Gpus;
 import dev.headroom.probe.HostProbe;
+import dev.headroom.support.Daemon;
 import dev.headroom.trace.DeviceMemory;
 import dev.headroom.trace.HostMemory;
 import dev.headroom.trace.Kind;
@@ -133,7 +134,10 @@ final class Meter {
             gauge.profiledPeak = Math.max(gauge.profiledPeak, gauge.now.peak);
             gauge.watchedPeak = Math.max(gauge.watchedPeak, gauge.now.peak);
             gauge.low = Math.min(gauge.low, gauge.now.low);
-            gauge.pinned = Math.min(gauge.pinned, gauge.now.stranded);
+            // What the agent's own threads catch in the middle of a phase is luck, and forecasts rest on this.
+            if (gauge.now.stranded < gauge.pinned && !Daemon.isCurrent()) {
+                gauge.pinned = gauge.now.stranded;
+            }
             for (int j = 0; j < busy.size(); j++) {
                 ThreadPhase thread = busy.get(j);
                 thread.peaks = i < thread.peaks.length ? thread.peaks : Arrays.copyOf(thread.peaks, gauges.size());
