@@ -602,7 +602,6 @@
                 <id>default-test</id>
                 <configuration>
                   <reuseForks>true</reuseForks>
-                  <forkCount>2</forkCount>
                   <excludes><exclude>**/HeapWalkTest.java</exclude><exclude>**/*$*</exclude></excludes>
                 </configuration>
               </execution>
