@@ -62,6 +62,7 @@ class CuresIT {
 
         assertThat(run.results())
                 .containsExactly(
+                        "RESULT midway 0.0",
                         "RESULT view 200.0",
                         "RESULT graph 8192.0",
                         "RESULT lent 4.0",

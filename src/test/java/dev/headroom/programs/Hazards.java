@@ -9,7 +9,11 @@ import ai.djl.ndarray.NDManager;
 import ai.djl.ndarray.NDScope;
 import ai.djl.ndarray.types.DataType;
 import ai.djl.ndarray.types.Shape;
+import ai.djl.nn.Activation;
+import ai.djl.nn.Block;
+import ai.djl.nn.SequentialBlock;
 import ai.djl.training.GradientCollector;
+import ai.djl.training.ParameterStore;
 import java.lang.ref.Reference;
 import java.lang.ref.SoftReference;
 import java.lang.ref.WeakReference;
@@ -26,6 +30,8 @@ final class Hazards {
 
     static void all() throws Exception {
         try (NDManager manager = NDManager.newBaseManager(Device.cpu())) {
+            // First, since no thread closes anything early once another has listed arrays.
+            print("midway", listedDuringAForward(manager.newSubManager()));
             print("view", viewOfDroppedArray(manager));
             print("graph", inputThatOnlyAutogradHas(manager));
             print("lent", pointerIntoDroppedArray(manager));
@@ -124,6 +130,37 @@ final class Hazards {
             collector.backward(leaf.sum());
         }
         return leaf.getGradient();
+    }
+
+    /** Lists the arrays while another thread's forward waits to detach one. Returns how many of them are closed. */
+    private static float listedDuringAForward(NDManager manager) throws InterruptedException {
+        Block network = new SequentialBlock().add(Activation.reluBlock()).add(Activation.tanhBlock());
+        NDList input = new NDList(manager.ones(new Shape(8)));
+        network.initialize(manager, DataType.FLOAT32, new Shape(8));
+        ParameterStore parameters = new ParameterStore(manager, false);
+        Thread forwards = new Thread(() -> {
+            while (!Thread.interrupted()) {
+                network.forward(parameters, input, false);
+            }
+        });
+        forwards.start();
+        try {
+            while (true) {
+                synchronized (manager) {
+                    if (Arrays.stream(forwards.getStackTrace())
+                            .anyMatch(frame -> frame.getMethodName().equals("detachInternal"))) {
+                        return manager.getManagedArrays().stream()
+                                .filter(NDArray::isReleased)
+                                .count();
+                    }
+                }
+                Thread.sleep(1);
+            }
+        } finally {
+            forwards.interrupt();
+            forwards.join();
+            manager.close();
+        }
     }
 
     private static float managerAsRegistry(NDManager manager) {

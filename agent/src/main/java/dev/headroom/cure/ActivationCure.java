@@ -174,9 +174,14 @@ public final class ActivationCure {
     }
 
     private boolean close(Forwards thread, Result result) {
-        Object array = ((Map<?, ?>) Objects.requireNonNull(Reflect.read(resources, result.manager))).get(result.uid);
+        @SuppressWarnings("unchecked")
+        Map<Object, Object> open =
+                (Map<Object, Object>) Objects.requireNonNull(Reflect.read(resources, result.manager));
+        Object array = open.get(result.uid);
         // Its block may have closed or moved it, and a sweep may have closed it or be judging it.
-        if (engine.array.isInstance(array) && engine.cellOf(array) == result.cell && !mayBeListed(result.manager)) {
+        if (engine.array.isInstance(array)
+                && engine.cellOf(array) == result.cell
+                && takeUnlisted(open, result, array)) {
             long before = allocators.threadBytes();
             try {
                 ((AutoCloseable) array).close();
@@ -188,6 +193,18 @@ public final class ActivationCure {
                 thread.closed++;
                 thread.freed.merge(result.manager, freed, Long::sum);
             }
+        }
+        return true;
+    }
+
+    /** A thread that begins to list arrays meanwhile either misses this one, or is noticed at the second look. */
+    private boolean takeUnlisted(Map<Object, Object> open, Result result, Object array) {
+        if (mayBeListed(result.manager) || !open.remove(result.uid, array)) {
+            return false;
+        }
+        if (mayBeListed(result.manager)) {
+            open.put(result.uid, array);
+            return false;
         }
         return true;
     }
