@@ -27,6 +27,9 @@ public final class FakeDjl implements Framework, BlockReader {
     private long stranded;
     private long lookups;
 
+    /** The CPU's allocator knows its low point between two readings. A GPU's does not. */
+    public boolean tracksLows = true;
+
     public static final class Manager {
         private static final AtomicLong IDS = new AtomicLong();
 
@@ -108,7 +111,7 @@ public final class FakeDjl implements Framework, BlockReader {
     synchronized void read(Counters into) {
         into.allocated = allocated;
         into.peak = peak;
-        into.low = low;
+        into.low = tracksLows ? low : allocated;
         into.stranded = stranded;
         peak = allocated;
         low = allocated;

@@ -63,6 +63,20 @@ final class Meter {
             this.device = device;
             name = Allocators.name(device);
         }
+
+        /**
+         * The level at which one of the agent's own threads catches a phase is luck, and forecasts rest on these. A dip
+         * that the allocator has tracked is no luck, and is reported only once.
+         */
+        void noteLows() {
+            if (now.low < now.allocated) {
+                low = Math.min(low, now.low);
+            }
+            if ((now.allocated < low || now.stranded < pinned) && !Daemon.isCurrent()) {
+                low = Math.min(low, now.allocated);
+                pinned = Math.min(pinned, now.stranded);
+            }
+        }
     }
 
     Meter(Sources sources) {
@@ -133,11 +147,7 @@ final class Meter {
             gauge.peak = Math.max(gauge.peak, gauge.now.peak);
             gauge.profiledPeak = Math.max(gauge.profiledPeak, gauge.now.peak);
             gauge.watchedPeak = Math.max(gauge.watchedPeak, gauge.now.peak);
-            gauge.low = Math.min(gauge.low, gauge.now.low);
-            // What the agent's own threads catch in the middle of a phase is luck, and forecasts rest on this.
-            if (gauge.now.stranded < gauge.pinned && !Daemon.isCurrent()) {
-                gauge.pinned = gauge.now.stranded;
-            }
+            gauge.noteLows();
             for (int j = 0; j < busy.size(); j++) {
                 ThreadPhase thread = busy.get(j);
                 thread.peaks = i < thread.peaks.length ? thread.peaks : Arrays.copyOf(thread.peaks, gauges.size());
