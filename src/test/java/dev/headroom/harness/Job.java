@@ -102,6 +102,12 @@ public final class Job implements Recorder.Sink, Gpus.Listener {
         return garbage.shares();
     }
 
+    /** Names a line below the caller's, as a finding would. */
+    public static String here(int linesOn) {
+        StackTraceElement caller = new Throwable().getStackTrace()[1];
+        return caller.getFileName() + ":" + (caller.getLineNumber() + linesOn);
+    }
+
     public <T> T keep(T resource) {
         kept.add(resource);
         return resource;
@@ -136,8 +142,12 @@ public final class Job implements Recorder.Sink, Gpus.Listener {
 
     /** The result of an operation, which goes on its operand's manager. */
     public Array result(Array operand) {
+        return result(operand, operand.bytes);
+    }
+
+    public Array result(Array operand, long bytes) {
         arrays.operandUsed(operand.handle);
-        return array(operand.manager, operand.bytes);
+        return array(operand.manager, bytes);
     }
 
     /** A part of the operand, with a size of its own and all of the operand's storage. */

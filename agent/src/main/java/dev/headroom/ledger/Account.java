@@ -125,12 +125,14 @@ final class Account {
         return lot;
     }
 
-    /** The latest that is still open and has bytes of its own. */
+    /** The largest of the latest that are still open and have bytes of their own. */
     Optional<Entry> example() {
         return lots.values().stream()
                 .map(lot -> lot.example)
                 .filter(entry -> entry.lot != null)
-                .max(Comparator.<Entry, Boolean>comparing(entry -> entry.pays).thenComparingInt(entry -> entry.born));
+                .max(Comparator.<Entry, Boolean>comparing(entry -> entry.pays)
+                        .thenComparingInt(entry -> entry.born)
+                        .thenComparingLong(entry -> entry.bytes));
     }
 
     String line() {
@@ -140,6 +142,10 @@ final class Account {
 
     Amount open() {
         return new Amount(bytes, handles);
+    }
+
+    Amount uncured() {
+        return open().plus(cured);
     }
 
     /** What a sweep has freed was garbage, whether or not the heap has been walked. */

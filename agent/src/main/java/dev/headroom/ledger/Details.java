@@ -18,7 +18,7 @@ public final class Details {
     /** {@code ids} has the leader's first. */
     public static AccountDetails of(Ledger ledger, List<Integer> ids) {
         List<Account> members = ids.stream().map(ledger.accounts.all::get).toList();
-        Account leader = members.get(0);
+        Account leader = firstToMend(members);
         Origin origin = leader.origin;
         Origin opened = leader.manager.origin;
         return new AccountDetails(
@@ -43,6 +43,24 @@ public final class Details {
                                 .map(array -> exampleOf(array, ledger.arrays))
                                 .orElse(Example.NONE)
                         : Example.NONE);
+    }
+
+    /**
+     * Moving the start of a chain to a step's manager frees all of it. If later steps use some of it, each line's garbage
+     * has to be closed by itself, so a line that has most of it goes first.
+     */
+    private static Account firstToMend(List<Account> members) {
+        Account leader = members.get(0);
+        if (leader.role != Role.ARRAY || leader.reach() != Reach.GARBAGE || useOf(members) != Use.LATER) {
+            return leader;
+        }
+        long all =
+                members.stream().mapToLong(member -> member.uncured().weight()).sum();
+        return members.stream()
+                .filter(member ->
+                        member.role == Role.ARRAY && 2 * member.uncured().weight() > all)
+                .findFirst()
+                .orElse(leader);
     }
 
     private static Use useOf(List<Account> members) {

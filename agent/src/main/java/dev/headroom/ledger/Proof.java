@@ -111,7 +111,7 @@ public final class Proof {
             all += weight;
             certain += lot.isDoubtful ? 0 : weight;
         }
-        Amount held = account.open().plus(account.cured);
+        Amount held = account.uncured();
         boolean isGarbage = account.doubtful < held.weight()
                 ? held.weight() - account.doubtful - certain > TOLERATED_GARBAGE * certain
                 : held.weight() - all > TOLERATED_GARBAGE * all;

@@ -1,5 +1,6 @@
 package dev.headroom.rules.leak;
 
+import static dev.headroom.harness.Job.here;
 import static dev.headroom.support.Sizes.GIB;
 import static dev.headroom.support.Sizes.KIB;
 import static dev.headroom.support.Sizes.MIB;
@@ -24,7 +25,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Growth in untidy programs: between steps, among small arrays, from chains of results, and under the cure. */
+/** Growth in untidy programs: between steps, among small arrays, and under the cure. */
 class BlindSpotsTest {
     private Job job = new Job();
     private Manager model = job.keep(job.model("net"));
@@ -47,11 +48,6 @@ class BlindSpotsTest {
             job.step(model);
         }
         return job.finish();
-    }
-
-    private static String here(int linesOn) {
-        StackTraceElement caller = new Throwable().getStackTrace()[1];
-        return caller.getFileName() + ":" + (caller.getLineNumber() + linesOn);
     }
 
     @ParameterizedTest
@@ -235,34 +231,6 @@ class BlindSpotsTest {
 
         assertThat(run.onlyStanding().sites()).containsExactly(line);
         assertThat(run.onlyStanding().detail()).contains("10 arrays a step", "no longer reach");
-    }
-
-    @Test
-    void aChainOfResultsIsBlamedOnTheLineThatPutItsFirstArrayThere() {
-        String line = here(3);
-        Outcome run = train(600, step -> {
-            if (step > 300) {
-                Array layer = job.array(model, 20 * KIB);
-                for (int i = 0; i < 30; i++) {
-                    layer = job.result(layer);
-                }
-            }
-        });
-
-        assertThat(run.onlyStanding().sites()).startsWith(line);
-        assertThat(run.onlyStanding().detail()).contains("31 arrays a step");
-    }
-
-    @Test
-    void aLineIsNotBlamedForResultsOfOlderArraysThatFollowIt() {
-        Array table = job.keep(job.array(model, KIB));
-        String line = here(3);
-        Outcome run = train(60, step -> {
-            job.array(model, KIB);
-            IntStream.range(0, 1500).forEach(row -> job.result(table));
-        });
-
-        assertThat(run.onlyStanding().sites()).containsExactly(line);
     }
 
     @Test

@@ -1,5 +1,6 @@
 package dev.headroom.rules.leak;
 
+import static dev.headroom.harness.Job.here;
 import static dev.headroom.support.Sizes.GIB;
 import static dev.headroom.support.Sizes.KIB;
 import static dev.headroom.support.Sizes.MIB;
@@ -40,11 +41,6 @@ class LeakTest {
             job.step(model);
         }
         return job.finish();
-    }
-
-    private static String here(int linesOn) {
-        StackTraceElement caller = new Throwable().getStackTrace()[1];
-        return caller.getFileName() + ":" + (caller.getLineNumber() + linesOn);
     }
 
     @Test

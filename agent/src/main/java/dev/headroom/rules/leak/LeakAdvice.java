@@ -267,7 +267,7 @@ record LeakAdvice(
         String tensor = held.example().tensor();
         return tensor.isEmpty() || held.role() == Role.MANAGER
                 ? ""
-                : (held.source().lines().size() <= 1 ? " of " : ", starting with ") + tensor;
+                : (held.source().lines().size() <= 1 ? " of " : ", such as ") + tensor;
     }
 
     private static String manager(AccountDetails.Place place) {
