@@ -43,7 +43,7 @@ public record AccountDetails(
      */
     public record Place(String name, String path, String opened, Progress since, List<String> models) {}
 
-    /** One of the arrays: its shape and type, its own size, and that of the storage that it uses. */
+    /** One of the arrays: its shape and type, its own size, and that of its storage unless another array holds that too. */
     public record Example(String tensor, long bytes, long storage) {
         public static final Example NONE = new Example("", 0, 0);
     }

@@ -98,6 +98,6 @@ public final class Details {
         return new Example(
                 open.describe(array.handle, array.serial),
                 open.nominalBytes(array.handle, array.serial),
-                Storages.lotOf(array).size);
+                array.pays ? Storages.lotOf(array).size : 0);
     }
 }

@@ -114,6 +114,26 @@ class BlindSpotsTest {
                 .allSatisfy(leak -> assertThat(leak.fullAtStep()).isCloseTo(end, withinPercentage(5)));
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void leaksOnManagersThatMayYetCloseShareTheRoomOnlyOnTheSameOne(boolean isSame) {
+        use(new Job(4 * GIB));
+        Manager first = job.keep(job.manager("first"));
+        Manager second = isSame ? first : job.keep(job.manager("second"));
+
+        Outcome run = train(30, step -> {
+            job.array(first, 12 * MIB);
+            job.array(second, 4 * MIB);
+        });
+
+        assertThat(run.tally().standing())
+                .hasSize(2)
+                .allMatch(leak -> leak.message().contains("stays open"));
+        assertThat(run.tally().standing())
+                .extracting(leak -> Math.abs(leak.fullAtStep() - 256) < 10)
+                .containsOnly(isSame);
+    }
+
     @Test
     void aCacheThatFillsOrALeakThatHasStoppedTakesNoRoomFromAnother() {
         use(new Job(4 * GIB));

@@ -82,6 +82,17 @@ class ChainsTest {
     }
 
     @Test
+    void viewsOfAnArrayThatIsOpenAnywayAreNotSaidToPinIt() {
+        Array corpus = job.keep(job.array(model, 8 * MIB));
+        Outcome run = train(100, step -> {
+            Array row = job.view(corpus, KIB);
+            job.result(row, MIB);
+        });
+
+        assertThat(run.onlyStanding().detail()).contains("2 arrays a step").doesNotContain("pins");
+    }
+
+    @Test
     void ofALinesArraysTheLargestIsShown() {
         Outcome run = train(100, step -> IntStream.of(3, 900, 1, 40, 7).forEach(size -> job.array(model, size * KIB)));
 

@@ -1,5 +1,6 @@
 package dev.headroom.rules.leak;
 
+import static dev.headroom.support.Sizes.GIB;
 import static dev.headroom.support.Sizes.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -52,6 +53,26 @@ class NearestLimitTest {
 
         assertThat(leak.step()).isBetween(125L, 140L);
         assertThat(leak.fullAtStep()).isBetween(250L, 260L);
+    }
+
+    @Test
+    void aBufferThatHasLongBeenFullIsNotBlamedWhenAnotherLineReachesTheLimit() {
+        for (int step = 1; step <= 400; step++) {
+            if (step <= 100) {
+                job.keep(job.array(model, 40 * MIB));
+            } else {
+                job.array(model, 200 * MIB);
+            }
+            job.step(model);
+        }
+        job.refuse(4 * GIB);
+        Outcome run = job.finish();
+
+        assertThat(run.finding("out-of-memory").cause()).isEqualTo("leak");
+        assertThat(run.tally().standing())
+                .filteredOn(finding -> finding.rule().equals("leak"))
+                .singleElement()
+                .satisfies(leak -> assertThat(leak.message()).contains("200 MiB a step"));
     }
 
     @Test

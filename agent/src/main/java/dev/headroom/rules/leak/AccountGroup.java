@@ -16,7 +16,6 @@ import dev.headroom.ledger.Role;
 import dev.headroom.rules.leak.Verdict.Nature;
 import dev.headroom.trace.Cure;
 import dev.headroom.trace.DeviceMemory;
-import dev.headroom.trace.Limit;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -174,12 +173,12 @@ record AccountGroup(String device, int leader, List<Integer> members, List<Balan
         long bytes = reach == Reach.GARBAGE
                 ? Math.min(rate.total().bytes(), held.bytes() - keptBytes())
                 : (long) (share * rate.total().bytes());
-        Limit.Condition condition = nature != Nature.GROWTH && mayStillClose(details, context)
-                ? Limit.Condition.STAYS_OPEN
-                : Limit.Condition.NONE;
+        String mayClose = nature != Nature.GROWTH && mayStillClose(details, context)
+                ? details.place().path() + " at " + details.place().opened()
+                : "";
         if (rate.total().bytes() < 2 * Amount.HANDLE_BYTES * rate.total().handles() && !isLarge) {
             return Optional.of(
-                    new Verdict(HANDLE_LEAK, nature, false, bytes, share, rate, room, condition, advice, waits));
+                    new Verdict(HANDLE_LEAK, nature, false, bytes, share, rate, room, mayClose, advice, waits));
         }
         boolean isSetUp = nature == Nature.SET_UP && context.now().steps() > 0;
         boolean warns = (nature == Nature.GROWTH || isSetUp)
@@ -188,7 +187,7 @@ record AccountGroup(String device, int leader, List<Integer> members, List<Balan
         if (warns && !waits) {
             context.evidence().recordAllocations(Leaks.class);
         }
-        return Optional.of(new Verdict(LEAK, nature, warns, bytes, share, rate, room, condition, advice, waits))
+        return Optional.of(new Verdict(LEAK, nature, warns, bytes, share, rate, room, mayClose, advice, waits))
                 .filter(leak -> rate.total().bytes() >= NOTABLE_BYTES);
     }
 

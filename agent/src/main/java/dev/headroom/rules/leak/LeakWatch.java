@@ -121,7 +121,10 @@ final class LeakWatch {
     void judge(Subject subject, GrowthRate rate, GrowthContext context) {
         judgedHigh = growth().high();
         grownOn = subject.device();
-        found = subject.judge(rate, growth(), isStated() && !ended, context).orElse(null);
+        // A failure has everything judged again, a buffer that has long been full too.
+        found = subject.judge(rate, growth(), isStated() && !ended, context)
+                .filter(verdict -> verdict.nature() != Nature.GROWTH || growth().state() != Growth.State.LEVEL)
+                .orElse(null);
         Verdict latest = found != null && !found.waits() ? found : stated;
         tolerance = rate.total().weight() / (latest != null && latest.rule().equals(LEAK) ? FINE : COARSE);
     }
@@ -138,7 +141,7 @@ final class LeakWatch {
         }
         double others = all.get()
                 .filter(other -> other != this && other.grownOn.equals(grownOn))
-                .mapToDouble(other -> other.certainBytesPerRecord(verdict.rate().recentFrom()))
+                .mapToDouble(other -> other.bytesPerRecordBeside(verdict))
                 .sum();
         state(verdict.beside(others), now);
     }
@@ -148,15 +151,18 @@ final class LeakWatch {
                 && findings.names(LEAK, verdict.advice().lines());
     }
 
-    /** A note may be of a cache that fills, and a manager may yet close, so neither counts against another's forecast. Nor does what has stopped. */
-    private double certainBytesPerRecord(long sinceRecords) {
+    /**
+     * A note may be of a cache that fills, and another manager may yet close, so neither counts against a forecast. Nor does
+     * what has stopped.
+     */
+    private double bytesPerRecordBeside(Verdict other) {
         Verdict latest = found != null ? found : ended ? null : stated;
         return latest != null
                         && latest.warns()
                         && latest.rate().recurs()
-                        && latest.condition() == Limit.Condition.NONE
+                        && (latest.mayClose().isEmpty() || latest.mayClose().equals(other.mayClose()))
                         && growth().state() != Growth.State.LEVEL
-                        && growth().highAt().records() > sinceRecords
+                        && growth().highAt().records() > other.rate().recentFrom()
                 ? latest.bytesPerRecord()
                 : 0;
     }
@@ -203,8 +209,9 @@ final class LeakWatch {
         GrowthRate rate = verdict.rate();
         long room = verdict.room().times(1 / verdict.share()).bytes();
         boolean isKnown = room < Room.UNLIMITED && rate.recent().bytes() > 0;
-        Limit.Condition condition =
-                warned || verdict.condition() != Limit.Condition.NONE ? verdict.condition() : Limit.Condition.GOES_ON;
+        Limit.Condition condition = !verdict.mayClose().isEmpty()
+                ? Limit.Condition.STAYS_OPEN
+                : warned ? Limit.Condition.NONE : Limit.Condition.GOES_ON;
         String when = isKnown
                 ? verdict.room()
                         .limit()

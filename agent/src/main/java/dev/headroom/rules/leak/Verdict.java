@@ -9,7 +9,7 @@ import dev.headroom.trace.Limit;
  *
  * @param bytes what it holds so far
  * @param share the part of the growth that stays, where cure=leaks frees the rest
- * @param condition what the forecast rests on, besides the growth going on
+ * @param mayClose the manager that the forecast assumes to stay open, or ""
  * @param waits whether it is too early to state, though other leaks' forecasts allow for it already
  */
 record Verdict(
@@ -20,7 +20,7 @@ record Verdict(
         double share,
         GrowthRate rate,
         Room room,
-        Limit.Condition condition,
+        String mayClose,
         LeakAdvice advice,
         boolean waits) {
     enum Nature {
@@ -35,7 +35,7 @@ record Verdict(
     }
 
     Verdict asWarning() {
-        return new Verdict(rule, nature, true, bytes, share, rate, room, condition, advice, waits);
+        return new Verdict(rule, nature, true, bytes, share, rate, room, mayClose, advice, waits);
     }
 
     /** Of what stays. */
@@ -49,11 +49,10 @@ record Verdict(
             return this;
         }
         Room left = room.times(bytesPerRecord() / (bytesPerRecord() + otherBytesPerRecord));
-        return new Verdict(rule, nature, warns, bytes, share, rate, left, condition, advice, waits);
+        return new Verdict(rule, nature, warns, bytes, share, rate, left, mayClose, advice, waits);
     }
 
     static Verdict ofGauge(Nature nature, boolean warns, GrowthRate rate, Room room, LeakAdvice advice) {
-        return new Verdict(
-                LEAK, nature, warns, rate.total().bytes(), 1, rate, room, Limit.Condition.NONE, advice, false);
+        return new Verdict(LEAK, nature, warns, rate.total().bytes(), 1, rate, room, "", advice, false);
     }
 }
