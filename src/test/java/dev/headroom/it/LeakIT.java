@@ -110,7 +110,8 @@ class LeakIT {
         assertThat(run.last(Finding.class).detail()).contains("kept by Kept.memory (ArrayDeque)");
         assertThat(run.last(Cleared.class).id()).isEqualTo(run.finding("leak").id());
         assertThat(run.warnings()).isEmpty();
-        assertThat(run.err()).contains("cleared leak on cpu: the growth levelled off");
+        assertThat(run.err())
+                .containsPattern("cleared leak on cpu: the growth levelled off .*\\(it was at \\w+\\.java:\\d+\\)");
     }
 
     @Test

@@ -234,8 +234,9 @@ public final class Ledger {
     }
 
     void enter(Entry entry, Role role, ManagerEntry manager, @Nullable Account owner) {
-        Lines.Samples samples =
-                owner == null && role != Role.SAVED_COPY ? arrays.lines.stayed(entry, manager.family) : null;
+        Lines.Samples samples = owner == null && role != Role.SAVED_COPY
+                ? arrays.lines.stayed(entry, manager.family, storages.payerOf(entry.address) != null)
+                : null;
         Account account =
                 accounts.find(role, manager, entry.device, samples == null ? entry.origin : samples.deal(), owner);
         account.manager = manager;

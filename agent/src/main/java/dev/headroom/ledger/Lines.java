@@ -97,15 +97,19 @@ final class Lines {
         return (fraction * count) >>> Integer.SIZE < ALWAYS_SAMPLED;
     }
 
-    /** It is being booked. Returns the samples that stand for it, or null if it has its own or there are none. */
+    /**
+     * It is being booked. Returns the samples that stand for it, or null if it has its own or there are none. Views have
+     * samples of their own, or a line that makes only views would be given another's bytes.
+     */
     @Nullable
-    Samples stayed(Entry entry, ManagerFamily family) {
+    Samples stayed(Entry entry, ManagerFamily family, boolean isView) {
         int size = sizeOf(entry.role, entry.bytes);
-        @Nullable Samples[] bySize = byFamily.computeIfAbsent(family, key -> new Samples[SIZES]);
-        Samples samples = bySize[size];
+        @Nullable Samples[] bySize = byFamily.computeIfAbsent(family, key -> new Samples[2 * SIZES]);
+        int slot = isView ? SIZES + size : size;
+        Samples samples = bySize[slot];
         if (entry.sampled && samples == null) {
             samples = new Samples();
-            bySize[size] = samples;
+            bySize[slot] = samples;
         }
         boolean isNews = samples == null || (entry.sampled && samples.add(entry.origin));
         long oneIn = isNews ? 0 : Math.min(SPARSEST, MIB / (entry.bytes + 1));

@@ -62,7 +62,8 @@ final class LogOutput implements RecordQueue.Handler {
             if (finding != null) {
                 target.print(
                         finding.isWarning(),
-                        "cleared " + finding.rule() + " on " + finding.device() + ": " + cleared.reason(),
+                        "cleared " + finding.rule() + " on " + finding.device() + ": " + cleared.reason()
+                                + (finding.sites().isEmpty() ? "" : " (it was" + Text.at(finding.sites()) + ")"),
                         record);
             }
         } else if (record instanceof Checkpoint checkpoint && checkpoint.isLarge()) {

@@ -9,6 +9,7 @@ import dev.headroom.harness.FakeDjl.Array;
 import dev.headroom.harness.FakeDjl.Manager;
 import dev.headroom.harness.Job;
 import dev.headroom.harness.Outcome;
+import dev.headroom.trace.Finding;
 import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -90,6 +91,24 @@ class ChainsTest {
         });
 
         assertThat(run.onlyStanding().detail()).contains("2 arrays a step").doesNotContain("pins");
+    }
+
+    @Test
+    void aLineThatMakesOnlyViewsIsGivenNoBytesOfAnotherWhoseArraysHaveThatSize() {
+        Array weights = job.keep(job.array(model, 256 * KIB));
+        String copies = here(3);
+        Outcome run = train(2000, step -> {
+            job.view(weights, 256 * KIB);
+            job.array(model, 256 * KIB);
+        });
+
+        assertThat(run.all(Finding.class))
+                .filteredOn(Finding::isWarning)
+                .isNotEmpty()
+                .allSatisfy(leak -> {
+                    assertThat(leak.sites()).containsExactly(copies);
+                    assertThat(leak.message()).contains("256 KiB a step");
+                });
     }
 
     @Test

@@ -12,6 +12,7 @@ import java.util.function.IntConsumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The host has 64 GiB here, and direct buffers may take 1 GiB. */
 class NearestLimitTest {
@@ -55,12 +56,14 @@ class NearestLimitTest {
         assertThat(leak.fullAtStep()).isBetween(250L, 260L);
     }
 
-    @Test
-    void aBufferThatHasLongBeenFullIsNotBlamedWhenAnotherLineReachesTheLimit() {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aBufferThatHasLongBeenFullIsNotBlamedWhenAnotherLineReachesTheLimit(boolean wanders) {
         for (int step = 1; step <= 400; step++) {
-            if (step <= 100) {
-                job.keep(job.array(model, 40 * MIB));
-            } else {
+            if (step <= 100 || (wanders && step == 399)) {
+                job.keep(job.array(model, step <= 100 ? 40 * MIB : 8 * MIB));
+            }
+            if (step > 100) {
                 job.array(model, 200 * MIB);
             }
             job.step(model);

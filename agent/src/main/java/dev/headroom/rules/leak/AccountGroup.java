@@ -163,7 +163,7 @@ record AccountGroup(String device, int leader, List<Integer> members, List<Balan
         boolean threatens = share > 0 && room.times(1 / share).isThreatenedBy(rate);
         boolean isLarge = isLarge(rate, context);
         boolean isExpected = nature == Nature.GROWTH
-                ? !threatens && isExpected(rate, growth, isStated, context)
+                ? (!threatens || growth.isAsFullAsEarlier()) && isExpected(rate, growth, isStated, context)
                 : nature != Nature.FAULT && growth.falls() > 0 && !growth.isAboveEarlier();
         if (isExpected) {
             return Optional.empty();

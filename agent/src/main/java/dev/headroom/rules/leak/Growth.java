@@ -34,4 +34,9 @@ record Growth(
     boolean isAboveEarlier() {
         return height() > 2 * earlier;
     }
+
+    /** Then it is not this that has used up the room, however little is left. */
+    boolean isAsFullAsEarlier() {
+        return !isAboveEarlier() && height() - earlier < LeakPolicy.NOTABLE_BYTES;
+    }
 }

@@ -121,10 +121,7 @@ final class LeakWatch {
     void judge(Subject subject, GrowthRate rate, GrowthContext context) {
         judgedHigh = growth().high();
         grownOn = subject.device();
-        // A failure has everything judged again, a buffer that has long been full too.
-        found = subject.judge(rate, growth(), isStated() && !ended, context)
-                .filter(verdict -> verdict.nature() != Nature.GROWTH || growth().state() != Growth.State.LEVEL)
-                .orElse(null);
+        found = subject.judge(rate, growth(), isStated() && !ended, context).orElse(null);
         Verdict latest = found != null && !found.waits() ? found : stated;
         tolerance = rate.total().weight() / (latest != null && latest.rule().equals(LEAK) ? FINE : COARSE);
     }
