@@ -31,6 +31,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.IntConsumer;
 
 /**
  * Drives the real recorder and rules as DJL's hooks would. The test that calls it is the application, and says what it
@@ -252,6 +253,15 @@ public final class Job implements Recorder.Sink, Gpus.Listener {
         recorder.optimizerCalls().stepStarted();
         recorder.optimizerCalls().stepEnded(false);
         close(batch);
+    }
+
+    /** A whole run, with {@code each} before every step. */
+    public Outcome train(Manager model, int steps, IntConsumer each) {
+        for (int step = 1; step <= steps; step++) {
+            each.accept(step);
+            step(model);
+        }
+        return finish();
     }
 
     public void epochBegins() {

@@ -43,11 +43,7 @@ class BlindSpotsTest {
     }
 
     private Outcome train(int steps, IntConsumer each) {
-        for (int step = 1; step <= steps; step++) {
-            each.accept(step);
-            job.step(model);
-        }
-        return job.finish();
+        return job.train(model, steps, each);
     }
 
     @ParameterizedTest

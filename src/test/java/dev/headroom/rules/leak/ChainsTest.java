@@ -20,11 +20,7 @@ class ChainsTest {
     private final Manager model = job.keep(job.model("net"));
 
     private Outcome train(int steps, IntConsumer each) {
-        for (int step = 1; step <= steps; step++) {
-            each.accept(step);
-            job.step(model);
-        }
-        return job.finish();
+        return job.train(model, steps, each);
     }
 
     @Test

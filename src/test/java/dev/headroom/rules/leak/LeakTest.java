@@ -36,11 +36,7 @@ class LeakTest {
     }
 
     private Outcome train(int steps, IntConsumer each) {
-        for (int step = 1; step <= steps; step++) {
-            each.accept(step);
-            job.step(model);
-        }
-        return job.finish();
+        return job.train(model, steps, each);
     }
 
     @Test
