@@ -290,6 +290,11 @@ public final class Job implements Recorder.Sink, Gpus.Listener {
         recorder.modelCalls().predictEnded(false);
     }
 
+    public void requestTo(Manager model) {
+        recorder.modelCalls().predictStarted(recorder.arrays().models().serving(model), 1);
+        recorder.modelCalls().predictEnded(false);
+    }
+
     /** On a host that is then full. */
     public void refuse(long bytes) {
         recorder.endings()

@@ -30,22 +30,30 @@ public final class LoadedModels {
         private final LongAdder requests = new LongAdder();
         private final int number;
         private volatile long largestRequest;
+        private volatile boolean hasServed;
         private volatile String name;
 
         // These are the ledger's.
         long booked;
         private long bytes;
+        private long mostBytes;
 
         private Loaded(String name, int number) {
             this.name = name;
             this.number = number;
         }
 
-        public void requestEnded(long peak) {
+        /** Returns whether it was among the first. */
+        public boolean requestEnded(long peak) {
             requests.increment();
             if (peak > largestRequest) {
                 largestRequest = peak;
             }
+            if (hasServed) {
+                return false;
+            }
+            hasServed = true;
+            return true;
         }
 
         String name() {
@@ -109,7 +117,10 @@ public final class LoadedModels {
     /** This, {@link #forgetClosed} and {@link #take} are for one thread at a time. */
     public void measure(Holdings holdings) {
         Map<Loaded, Long> young = holdings.youngByModel();
-        byManager.values().forEach(model -> model.bytes = model.booked + young.getOrDefault(model, 0L));
+        for (Loaded model : byManager.values()) {
+            model.bytes = model.booked + young.getOrDefault(model, 0L);
+            model.mostBytes = Math.max(model.mostBytes, model.bytes);
+        }
     }
 
     public void forgetClosed() {
@@ -153,7 +164,7 @@ public final class LoadedModels {
         totals.bytes += closed ? 0 : model.bytes;
         totals.requests += model.requests.sumThenReset();
         totals.largestRequest = Math.max(totals.largestRequest, model.largestRequest);
-        totals.peak = Math.max(totals.peak, model.bytes + model.largestRequest);
+        totals.peak = Math.max(totals.peak, model.mostBytes + model.largestRequest);
         totals.isLoaded |= !closed;
     }
 }

@@ -145,9 +145,10 @@ public final class ModelCalls {
         }
         // A translator may call another model, whose memory then counts for the outer one.
         LoadedModels.Loaded model = thread.serving.remove(--thread.predictions);
-        if (model != null) {
-            model.requestEnded(
-                    thread.predictions == 0 ? sources.probes().allocators().takeThreadPeak() : 0);
+        if (model != null
+                && model.requestEnded(
+                        thread.predictions == 0 ? sources.probes().allocators().takeThreadPeak() : 0)) {
+            steps.measureModels();
         }
         if (thread.predictions == 0 && !sources.quiet().stepEnded(thread.phase, Kind.PREDICT, failed)) {
             Jit.apart(() -> steps.predictEnded(thread.phase));

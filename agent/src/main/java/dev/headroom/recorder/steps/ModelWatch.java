@@ -29,15 +29,19 @@ final class ModelWatch {
         }
     }
 
+    void measure() {
+        if (arrays.canBeInspected()) {
+            arrays.models().measure(new Holdings(meter.ledger));
+        }
+    }
+
     void record() {
         recordedAt = meter.time();
         if (!arrays.models().areWorthTelling()) {
             arrays.models().forgetClosed();
             return;
         }
-        if (arrays.canBeInspected()) {
-            arrays.models().measure(new Holdings(meter.ledger));
-        }
+        measure();
         List<Models.Model> latest = arrays.models().take();
         if (!latest.equals(recorded) && !(latest.isEmpty() && recorded.stream().allMatch(Models.Model::unloaded))) {
             records.accept(new Models(recordedAt, latest));

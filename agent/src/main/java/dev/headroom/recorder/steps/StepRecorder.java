@@ -343,6 +343,11 @@ public final class StepRecorder {
         return censuses.take(Census.Moment.SUSPICION);
     }
 
+    /** For a model that has begun to serve, since it may be gone before the next record. */
+    public synchronized void measureModels() {
+        models.measure();
+    }
+
     public synchronized void watchPeak() {
         watch = new PeakWatch(meter);
     }
