@@ -36,7 +36,7 @@ public final class LoadedModels {
         // These are the ledger's.
         long booked;
         private long bytes;
-        private long mostBytes;
+        private long mostWhileServing;
 
         private Loaded(String name, int number) {
             this.name = name;
@@ -119,7 +119,8 @@ public final class LoadedModels {
         Map<Loaded, Long> young = holdings.youngByModel();
         for (Loaded model : byManager.values()) {
             model.bytes = model.booked + young.getOrDefault(model, 0L);
-            model.mostBytes = Math.max(model.mostBytes, model.bytes);
+            // During a load, a module's weights count twice until their arrays have become parameters.
+            model.mostWhileServing = model.hasServed ? Math.max(model.mostWhileServing, model.bytes) : 0;
         }
     }
 
@@ -164,7 +165,7 @@ public final class LoadedModels {
         totals.bytes += closed ? 0 : model.bytes;
         totals.requests += model.requests.sumThenReset();
         totals.largestRequest = Math.max(totals.largestRequest, model.largestRequest);
-        totals.peak = Math.max(totals.peak, model.mostBytes + model.largestRequest);
+        totals.peak = Math.max(totals.peak, Math.max(model.bytes, model.mostWhileServing) + model.largestRequest);
         totals.isLoaded |= !closed;
     }
 }
